@@ -1,0 +1,37 @@
+import { chmodSync, closeSync, openSync } from 'node:fs';
+import Sqlite from 'better-sqlite3';
+import { ConfigError } from '../config/config-error.js';
+
+export type Database = Sqlite.Database;
+
+/**
+ * Opens a private SQLite file and brings it up to date. `migrations[n]` takes format n to n + 1;
+ * a released migration is never edited.
+ */
+export function openDatabase(path: string, migrations: readonly string[]): Database {
+  try {
+    // SQLite gives its journal files the mode of the main file, so that must be right first.
+    closeSync(openSync(path, 'a', 0o600));
+    chmodSync(path, 0o600);
+    const db = new Sqlite(path);
+    db.pragma('journal_mode = WAL');
+    db.pragma('secure_delete = ON');
+    db.transaction(() => migrate(db, path, migrations)).immediate();
+    return db;
+  } catch (error) {
+    if (error instanceof ConfigError) throw error;
+    throw new ConfigError(
+      `Cannot open ${path}: ${(error as Error).message}. Check that its disk is writable and has room. ` +
+        'If the file is damaged, restore it from a backup or move it aside to start an empty one.',
+    );
+  }
+}
+
+function migrate(db: Database, path: string, migrations: readonly string[]): void {
+  const format = db.pragma('user_version', { simple: true }) as number;
+  if (format > migrations.length) {
+    throw new ConfigError(`${path} was written by a newer slaude. Upgrade slaude, or restore a backup.`);
+  }
+  for (const migration of migrations.slice(format)) db.exec(migration);
+  if (format < migrations.length) db.pragma(`user_version = ${migrations.length}`);
+}
