@@ -1,0 +1,30 @@
+const PASSED_ON = [
+  /^(PATH|HOME|USER|LANG|LC_\w+|TZ|TMPDIR)$/,
+  /^ANTHROPIC_\w+$/,
+  /^CLAUDE_CODE_(OAUTH_TOKEN|DISABLE_NONESSENTIAL_TRAFFIC|MAX_OUTPUT_TOKENS|MAX_RETRIES)$/,
+  /^CLAUDE_CODE_(USE_(BEDROCK|VERTEX)|SKIP_(BEDROCK|VERTEX)_AUTH)$/,
+  /^(AWS_\w+|CLOUD_ML_REGION|VERTEX_REGION_\w+|GOOGLE_APPLICATION_CREDENTIALS|(GCLOUD|GOOGLE_CLOUD)_PROJECT)$/,
+  /^(https?|no)_proxy$/i,
+  /^(NODE_EXTRA_CA_CERTS|SSL_CERT_(FILE|DIR)|CLAUDE_CODE_(CERT_STORE|CLIENT_(CERT|KEY|KEY_PASSPHRASE)))$/,
+  /^(MCP_TIMEOUT|MCP_TOOL_TIMEOUT|MAX_MCP_OUTPUT_TOKENS)$/,
+];
+
+/** What a CLI process may see of `env`: its model, proxy and CA settings, and never a Slack token. */
+export function cliEnvironment(configDir: string, env: NodeJS.ProcessEnv): NodeJS.ProcessEnv {
+  const allowed = Object.entries(env).filter(
+    ([name, value]) => value && PASSED_ON.some((pattern) => pattern.test(name)),
+  );
+  return {
+    // The CLI's own ten retries would leave a thread silent for minutes while the model is down.
+    CLAUDE_CODE_MAX_RETRIES: '3',
+    ...Object.fromEntries(allowed),
+    CLAUDE_CONFIG_DIR: configDir,
+    // Memory would carry one thread's content into another.
+    CLAUDE_CODE_DISABLE_AUTO_MEMORY: '1',
+    // These logs go outside the config dir, where forgetting a person would miss them.
+    CLAUDE_CODE_SKIP_MCP_DEBUG_LOG_FILES: '1',
+    // The connectors of the operator's claude.ai account are nobody else's.
+    ENABLE_CLAUDEAI_MCP_SERVERS: 'false',
+    DISABLE_AUTOUPDATER: '1',
+  };
+}
