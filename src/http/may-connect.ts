@@ -1,0 +1,24 @@
+import type { AddressKind } from './address-kind.js';
+
+export interface Connection {
+  to: AddressKind;
+  encrypted: boolean;
+  /** The operator's server is at a private or loopback address. */
+  serverIsInternal: boolean;
+  /** The connection is to that server's own host. */
+  toServerHost: boolean;
+}
+
+export function mayConnect({ to, encrypted, serverIsInternal, toServerHost }: Connection): boolean {
+  switch (to) {
+    case 'public':
+      // Otherwise a public server could earn trust with one private DNS answer, then reply from outside.
+      return encrypted && !(serverIsInternal && toServerHost);
+    case 'private':
+      return encrypted && serverIsInternal;
+    case 'loopback':
+      return serverIsInternal;
+    case 'reserved':
+      return false;
+  }
+}
