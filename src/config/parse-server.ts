@@ -1,0 +1,172 @@
+import { z } from 'zod';
+import { checkKeys } from './check-keys.js';
+import { checkShape } from './check-shape.js';
+import { ConfigError } from './config-error.js';
+import { expandVariables, variablesIn } from './expand-variables.js';
+import type { Server } from './server.js';
+
+const SLACK_SECRETS = ['SLACK_BOT_TOKEN', 'SLACK_APP_TOKEN', 'SLACK_SIGNING_SECRET'];
+const FLOW_PARAMETERS = [
+  'response_type',
+  'client_id',
+  'redirect_uri',
+  'state',
+  'code_challenge',
+  'code_challenge_method',
+];
+
+const OBJECT = 'must be an object, in braces';
+const PORT = 'must be a port number from 1 to 65535';
+const text = z.string('must be text, in double quotes');
+const scalar = z.union([text, z.int(), z.boolean()], 'must be text, in double quotes').transform(String);
+// An empty setting is an unset one, which is what `${VAR:-}` is written for.
+const optional = <Schema extends z.ZodType>(schema: Schema) =>
+  z.preprocess((value) => (value === '' || value === null ? undefined : value), schema.optional());
+
+// Checked but never normalised: the store key is a hash of the URL as written.
+const url = z
+  .string('must be a URL, in double quotes')
+  .refine((value) => !/[\s\p{C}]/u.test(value), 'holds a space or an invisible character. Remove it')
+  .refine(
+    (value) => /^https?:\/\//i.test(value) && URL.canParse(value),
+    'must be a URL that starts with https://',
+  )
+  .refine(
+    (value) => !/^https?:\/\/[^/?#]*@/i.test(value),
+    'holds a user name or password. Move it to an Authorization header',
+  );
+
+const headers = z.record(
+  z.string().regex(/^[\w!#$%&'*+.^`|~-]+$/),
+  scalar.refine(
+    (value) => /^[\t\x20-\x7e\xa0-\xff]*$/.test(value),
+    'holds a line break or another character that a header cannot carry. Remove it',
+  ),
+  {
+    error: ({ code }) =>
+      code === 'invalid_key' ? 'is not a header name. Remove any space or colon' : OBJECT,
+  },
+);
+
+const oauth = z
+  .object(
+    {
+      clientId: optional(text),
+      clientSecret: optional(text),
+      issuer: optional(url),
+      callbackPort: optional(scalar.transform(Number).pipe(z.int(PORT).min(1, PORT).max(65_535, PORT))),
+      redirectUri: optional(url),
+      scopes: optional(
+        z
+          .union([text, z.array(text)], 'must be text with spaces between the scopes, or a list')
+          .transform((scopes) => [scopes].flat().join(' ').trim().split(/\s+/).join(' ') || undefined),
+      ),
+      authServerMetadataUrl: optional(url),
+      authorizationParams: optional(
+        z.record(
+          z.string().refine((name) => !FLOW_PARAMETERS.includes(name)),
+          scalar,
+          { error: ({ code }) => (code === 'invalid_key' ? 'is set by slaude. Remove it' : OBJECT) },
+        ),
+      ),
+    },
+    OBJECT,
+  )
+  .refine(
+    ({ clientId, clientSecret }) => clientId || !clientSecret,
+    'has a clientSecret but no clientId. Add it',
+  );
+
+const remote = z.object({ url, headers: optional(headers), oauth: optional(oauth) });
+
+const local = z.object({
+  command: z
+    .string('must be the program to run, in double quotes')
+    .min(1, 'is empty. Name the program to run'),
+  args: optional(z.array(scalar, 'must be a list, in square brackets')),
+  env: optional(z.record(z.string(), scalar, OBJECT)),
+});
+
+const transport = z.looseObject(
+  {
+    type: optional(
+      z
+        .string('must be text, in double quotes')
+        .transform((type) => type.toLowerCase().replace(/^streamable[-_]?http$/, 'http'))
+        .pipe(z.enum(['http', 'sse', 'stdio'], 'must be "http", "sse" or "stdio"')),
+    ),
+  },
+  OBJECT,
+);
+
+/** One entry of `mcpServers`, with its variables expanded. Throws a ConfigError that starts with `place`. */
+export function parseServer(
+  name: string,
+  written: unknown,
+  env: NodeJS.ProcessEnv,
+  place: string,
+): { server: Server; warnings: string[] } {
+  const warnings: string[] = [];
+  const { type: statedType, ...block } = checkShape(transport, written, place);
+  const isLocal = statedType ? statedType === 'stdio' : isLocalBlock(block, place);
+  const keys = Object.keys(isLocal ? local.shape : remote.shape);
+  warnings.push(...checkKeys(block, ['type', ...keys], place));
+
+  function expand(value: unknown, at: string): unknown {
+    if (typeof value === 'string') return expandSetting(value, env, at, warnings);
+    if (Array.isArray(value)) return value.map((item, index) => expand(item, `${at}.${index}`));
+    if (typeof value !== 'object' || value === null) return value;
+    return Object.fromEntries(
+      Object.entries(value).map(([key, item]) => [key, expand(item, `${at}.${key}`)]),
+    );
+  }
+  const expanded = expand(Object.fromEntries(keys.map((key) => [key, block[key]])), place);
+
+  if (isLocal) {
+    const { command, args = [], env: childEnv = {} } = checkShape(local, expanded, place);
+    return { server: { name, type: 'stdio', command, args, env: childEnv }, warnings };
+  }
+  const settings = checkShape(remote, expanded, place);
+  if (settings.oauth)
+    warnings.push(...checkKeys(block.oauth as object, Object.keys(oauth.shape), `${place}.oauth`));
+  const isSse = statedType ? statedType === 'sse' : /\/sse\/?$/.test(new URL(settings.url).pathname);
+  const type = isSse ? 'sse' : 'http';
+  if (!statedType && isSse) warnings.push(`${place} has no "type", so "sse" is assumed from its URL.`);
+  return {
+    server: { name, type, url: settings.url, headers: settings.headers ?? {}, oauth: settings.oauth ?? {} },
+    warnings,
+  };
+}
+
+function isLocalBlock(block: object, place: string): boolean {
+  if ('command' in block !== 'url' in block) return 'command' in block;
+  throw new ConfigError(`${place} needs either a "url" or a "command". Give it exactly one.`);
+}
+
+function expandSetting(written: string, env: NodeJS.ProcessEnv, place: string, warnings: string[]): string {
+  const secret = variablesIn(written).find((name) => SLACK_SECRETS.includes(name));
+  if (secret) {
+    throw new ConfigError(
+      `${place} refers to ${secret}, which slaude never hands to a server. Give the server a token of its own.`,
+    );
+  }
+
+  let value: string;
+  try {
+    value = expandVariables(written, env);
+  } catch (error) {
+    throw new ConfigError(`${place}: ${(error as Error).message}`);
+  }
+  // The CLI expands what it is handed once more, and would then look under another store key than ours.
+  if (variablesIn(value).length > 0) {
+    throw new ConfigError(
+      `${place} still holds a \${…} once its variables are filled in. Write that part out.`,
+    );
+  }
+  if (value.includes('${')) {
+    warnings.push(
+      `${place} holds a \${…} that is left as it is. Only \${NAME} and \${NAME:-default} are filled in.`,
+    );
+  }
+  return value;
+}
