@@ -1,0 +1,169 @@
+import { MAX_INPUT, type Modal, parseModal } from './block-kit.js';
+import type { Arguments } from './method.js';
+import type { ResponseUrls } from './response-urls.js';
+import type { Button } from './seen.js';
+import { SlackError } from './slack-error.js';
+import type { Envelope, Outcome, Transport } from './transport.js';
+import type { Triggers } from './triggers.js';
+import type { WebApi } from './web-api.js';
+import { wireMessage, wireView } from './wire-objects.js';
+import { APP, type Message, TEAM, type User, type View, type Workspace } from './workspace.js';
+
+/** What a person does that the app must acknowledge at once. Slack never retries these. */
+export class Interactions {
+  constructor(
+    private readonly workspace: Workspace,
+    private readonly transport: Transport,
+    private readonly api: WebApi,
+    private readonly triggers: Triggers,
+    private readonly responseUrls: ResponseUrls,
+  ) {}
+
+  /** Returns whether the app answered. */
+  async command(user: User, channel: string, command: string, text: string): Promise<boolean> {
+    const origin = { user: user.id, channel };
+    const payload = {
+      command,
+      text,
+      team_id: user.teamId,
+      team_domain: TEAM.domain,
+      channel_id: channel,
+      channel_name: this.workspace.channel(channel).name,
+      user_id: user.id,
+      user_name: user.name.toLowerCase(),
+      api_app_id: APP.id,
+      is_enterprise_install: 'false',
+      response_url: this.responseUrls.issue(origin),
+      trigger_id: this.triggers.issue(user.id),
+    };
+    const outcome = await this.#send(command, { type: 'slash_commands', payload }, (ack) => {
+      if (ack.text || ack.blocks) this.responseUrls.answer(origin, ack);
+    });
+    return outcome.status === 'acked';
+  }
+
+  click(user: User, source: Message | View, { blockId, element }: Button): Promise<void> {
+    const { type, action_id, text, value, style, url } = element;
+    const action = {
+      type,
+      action_id,
+      block_id: blockId,
+      text,
+      value,
+      style,
+      url,
+      action_ts: this.workspace.nextTs(),
+    };
+    const context =
+      'definition' in source
+        ? { container: { type: 'view', view_id: source.id }, view: wireView(source) }
+        : this.#messageContext(user, source);
+    return this.#interact(user, 'block_actions', { ...context, actions: [action] });
+  }
+
+  shortcut(user: User, message: Message, callbackId: string): Promise<void> {
+    return this.#interact(user, 'message_action', {
+      callback_id: callbackId,
+      action_ts: this.workspace.nextTs(),
+      channel: this.#channel(message),
+      message_ts: message.ts,
+      message: wireMessage(this.workspace, message),
+      response_url: this.responseUrls.issue({ user: user.id, channel: message.channel }),
+    });
+  }
+
+  async submit(user: User, view: View<Modal>, text: string): Promise<void> {
+    const { workspace } = this;
+    const { definition, id } = view;
+    if (!definition.submit) throw new Error(`The modal "${definition.title.text}" has no submit button`);
+    const values: Record<string, object> = {};
+    for (const { block_id, element, optional } of definition.blocks.filter(
+      (block) => block.type === 'input',
+    )) {
+      const { type, action_id, max_length = MAX_INPUT } = element;
+      // Slack's client checks these two itself and sends nothing.
+      const missing = !text && !optional && 'Please complete this required field.';
+      const problem = text.length > max_length ? `Enter at most ${max_length} characters.` : missing;
+      if (problem)
+        return void workspace.showModal(user.id, { definition, errors: { [block_id]: problem } }, id);
+      values[block_id] = { [action_id]: { type, value: text || null } };
+    }
+    await this.#interact(
+      user,
+      'view_submission',
+      { view: wireView(view, values), response_urls: [] },
+      (ack) => {
+        const open = workspace.modals.get(user.id);
+        if (open?.id !== id) return;
+        if (ack.response_action === 'update')
+          workspace.showModal(user.id, { definition: parseModal(ack.view) }, id);
+        else if (ack.response_action !== 'errors') workspace.closeModal(user.id);
+        else workspace.showModal(user.id, { ...open, errors: checkedErrors(ack.errors, values) }, id);
+      },
+    );
+  }
+
+  async close(user: User, view: View<Modal>): Promise<void> {
+    this.workspace.closeModal(user.id);
+    if (!view.definition.notify_on_close) return;
+    await this.#interact(user, 'view_closed', {
+      view: wireView(view),
+      is_cleared: false,
+      trigger_id: undefined,
+    });
+  }
+
+  #messageContext(user: User, message: Message): object {
+    const { channel, ts, thread, onlyFor } = message;
+    const container = { type: 'message', message_ts: ts, channel_id: channel, is_ephemeral: !!onlyFor };
+    return {
+      channel: this.#channel(message),
+      state: { values: {} },
+      response_url: this.responseUrls.issue({ user: user.id, channel, clicked: ts }),
+      // Slack keeps no ephemeral, so a click on one carries neither the message nor its thread.
+      ...(onlyFor
+        ? { container }
+        : { container: { ...container, thread_ts: thread }, message: wireMessage(this.workspace, message) }),
+    };
+  }
+
+  #channel({ channel }: Message): object {
+    return { id: channel, name: this.workspace.channel(channel).name };
+  }
+
+  async #interact(user: User, type: string, fields: object, onAck?: (ack: Arguments) => void): Promise<void> {
+    const name = user.name.toLowerCase();
+    const payload = {
+      type,
+      team: TEAM,
+      user: { id: user.id, name, username: name, team_id: user.teamId },
+      api_app_id: APP.id,
+      enterprise: null,
+      is_enterprise_install: false,
+      trigger_id: this.triggers.issue(user.id),
+      ...fields,
+    };
+    await this.#send(type, { type: 'interactive', payload }, onAck);
+  }
+
+  async #send(name: string, envelope: Envelope, onAck?: (ack: Arguments) => void): Promise<Outcome> {
+    const outcome = await this.transport.send(envelope);
+    if (outcome.status === 'late') this.workspace.violations.push(`${name}: not acknowledged within 3 s`);
+    if (outcome.status !== 'acked') return outcome;
+    const ack = outcome.payload ?? {};
+    if (Object.keys(ack).length > 0) this.api.record({ method: 'ack', args: ack });
+    try {
+      onAck?.(ack);
+    } catch (error) {
+      if (!(error instanceof SlackError)) throw error;
+      this.workspace.violations.push(`${name}: ${error.message}`);
+    }
+    return outcome;
+  }
+}
+
+function checkedErrors(errors: unknown, inputs: object): Record<string, string> {
+  const blockIds = Object.keys(errors ?? {});
+  if (blockIds.length > 0 && blockIds.every((id) => id in inputs)) return errors as Record<string, string>;
+  throw new SlackError('invalid_arguments', 'each error must name an input block');
+}

@@ -1,0 +1,71 @@
+import { randomUUID } from 'node:crypto';
+import { LRUCache } from 'lru-cache';
+import type { Events } from './events.js';
+import { parseContent } from './message-content.js';
+import { type Arguments, flag } from './method.js';
+import { postEphemeral } from './post-ephemeral.js';
+import { ExpectedSlackError, SlackError } from './slack-error.js';
+import { APP, type Message, type Workspace } from './workspace.js';
+
+const USES = 5;
+const LIFE = 30 * 60_000;
+
+export interface Origin {
+  user: string;
+  channel: string;
+  /** The ts of the message whose button was pressed. */
+  clicked?: string;
+}
+
+interface Grant extends Origin {
+  uses: number;
+  until: number;
+  /** The ts of the latest answer to a slash command or shortcut. */
+  answer?: string;
+}
+
+/** The `response_url` of each click, shortcut and slash command. */
+export class ResponseUrls {
+  readonly #grants = new LRUCache<string, Grant>({ max: 100_000 });
+
+  constructor(
+    private readonly workspace: Workspace,
+    private readonly events: Events,
+    private readonly baseUrl: string,
+  ) {}
+
+  issue(origin: Origin): string {
+    const path = `/actions/${randomUUID()}`;
+    this.#grants.set(path, { ...origin, uses: 0, until: this.workspace.now() + LIFE });
+    return this.baseUrl + path;
+  }
+
+  use(path: string, args: Arguments): void {
+    const grant = this.#grants.get(path);
+    if (!grant) throw new SlackError('invalid_token');
+    if (grant.until < this.workspace.now()) throw new SlackError('expired_url');
+    if (++grant.uses > USES) throw new SlackError('used_url');
+
+    const originalTs = grant.clicked ?? grant.answer;
+    // The answer to a click takes the place of the clicked message unless it says otherwise.
+    const replaces = flag(args.replace_original) ?? grant.clicked !== undefined;
+    if (!originalTs || !(replaces || flag(args.delete_original))) {
+      grant.answer = this.answer(grant, args)?.ts;
+      return;
+    }
+    const original = this.workspace.find(grant.channel, originalTs);
+    if (!original) throw new ExpectedSlackError('message_not_found');
+    if (flag(args.delete_original)) this.workspace.remove(original);
+    else this.workspace.edit(original, parseContent(args));
+  }
+
+  /** Posts a new message, as the acknowledgement of a slash command can too. */
+  answer({ user, channel }: Origin, args: Arguments): Message | undefined {
+    const place = this.workspace.place(channel, args.thread_ts);
+    const content = parseContent(args);
+    if (args.response_type !== 'in_channel') return postEphemeral(this.workspace, place, user, content);
+    const message = this.workspace.post({ ...place, ...content, user: APP.userId });
+    this.events.posted(message);
+    return message;
+  }
+}
