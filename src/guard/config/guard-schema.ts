@@ -1,0 +1,130 @@
+import { z } from 'zod';
+import { ConfigError } from '../../config/config-error.js';
+import { expandVariables } from '../../config/expand-variables.js';
+import { isSecureUrl } from '../is-secure-url.js';
+import { PATHS } from '../paths.js';
+import { DEFAULT_REQUESTS_PER_MINUTE } from './guard-config.js';
+
+const MEMBER = /^(?:[^\s@,;<>*]+@)?[a-z\d-]+(?:\.[a-z\d-]+)+$/i;
+const HEADER_NAME = /^[\w!#$%&'*+.^`|~-]+$/;
+const HEADER_VALUE = /^[\t\x20-\x7e]+$/;
+
+/** Every message completes a sentence that begins with the key, and none repeats a value. */
+export function guardSchema(env: NodeJS.ProcessEnv) {
+  const text = (what: string, isValid: (value: string) => boolean = Boolean) =>
+    z
+      .string({ error: expected(`${what}, in quotes`) })
+      .transform((value, context) => {
+        try {
+          return expandVariables(value, env).trim();
+        } catch (error) {
+          if (!(error instanceof ConfigError)) throw error;
+          context.addIssue({ code: 'custom', message: `cannot be filled in: ${error.message}` });
+          return z.NEVER;
+        }
+      })
+      .refine(isValid, `must be ${what}`);
+
+  const whole = (min: number, max: number) => {
+    const what = `a whole number from ${min} to ${max}`;
+    return z.preprocess(
+      (value) => (typeof value === 'number' ? String(value) : value),
+      text(what, (value) => /^\d+$/.test(value) && Number(value) >= min && Number(value) <= max).transform(
+        Number,
+      ),
+    );
+  };
+
+  const team = section({
+    id: text('a short name of letters, digits, "-" and "_"', (id) => /^[\w-]+$/.test(id)),
+    name: text("the team's name").optional(),
+    detail: text('one line that helps a person choose this team'),
+    members: z.array(
+      text('one email address or one domain, such as ana@example.com or example.com', (member) =>
+        MEMBER.test(withoutWildcard(member)),
+      ).transform(withoutWildcard),
+      { error: expected('a list of email addresses and domains') },
+    ),
+  }).transform((entry) => ({ ...entry, name: entry.name ?? entry.id }));
+
+  return section({
+    name: text('what people call this server').optional(),
+    publicUrl: text(
+      'the https URL that clients use, such as https://mcp.example.com/mcp (http only on localhost), ' +
+        'with a plain path and no query',
+      (url) => isSecureUrl(url) && !url.includes('?') && /^(?:\/[\w.~-]+)*\/?$/.test(new URL(url).pathname),
+    )
+      .transform((url) => (new URL(url).pathname === '/' ? new URL('/mcp', url).href : url))
+      .refine((url) => !isOwnPath(new URL(url).pathname), 'has a path that the guard needs: use /mcp'),
+    hostAliases: z
+      .array(
+        text(
+          'a host, such as mcp.example.org or mcp.example.org:8443',
+          (host) => !/[/@?#]/.test(host) && URL.canParse(`https://${host}`),
+        ),
+        { error: expected('a list of hosts') },
+      )
+      .default([]),
+    listen: section({
+      host: text('an address of this machine, such as 0.0.0.0').default('127.0.0.1'),
+      port: whole(1, 65535).optional(),
+    }).prefault({}),
+    proxyHops: whole(0, 10).optional(),
+    requestsPerMinute: whole(1, 1_000_000).default(DEFAULT_REQUESTS_PER_MINUTE),
+    database: text('the path of a file').optional(),
+    upstream: section({
+      url: text(
+        'the http or https URL of the MCP server',
+        (url) => /^https?:\/\//i.test(url) && URL.canParse(url),
+      ),
+      headers: z
+        .record(
+          z.string().regex(HEADER_NAME).toLowerCase(),
+          text('one line of ASCII text', (value) => HEADER_VALUE.test(value)),
+          { error: expected('header names with their values, such as { "X-Api-Key": "${KEY}" }') },
+        )
+        .default({}),
+    }),
+    signIn: section({
+      issuer: text(
+        "the OpenID Connect provider's https issuer, such as https://slack.com, without /.well-known/…",
+        (url) => isSecureUrl(url) && !url.includes('/.well-known/'),
+      ),
+      clientId: text('the client ID from the provider'),
+      clientSecret: text('the client secret from the provider'),
+      requiredClaims: z
+        .record(z.string(), text("the claim's value"), { error: expected('claim names with their values') })
+        .default({}),
+    }),
+    teams: z
+      .array(team, { error: expected('a list of teams, each with id, detail and members') })
+      .min(1, 'must list at least one team')
+      .refine(
+        (teams) => new Set(teams.map(({ id }) => id)).size === teams.length,
+        'must each have their own id',
+      ),
+  });
+}
+
+/** An unknown key is refused: a misspelt `requiredClaims` would otherwise let in more people than meant. */
+function section<Shape extends z.ZodRawShape>(shape: Shape): z.ZodObject<Shape, z.core.$strict> {
+  const known = Object.keys(shape).join(', ');
+  return z.strictObject(shape, {
+    error: (issue) =>
+      issue.code === 'unrecognized_keys'
+        ? `has the unknown key ${issue.keys.join(', ')}: its keys are ${known}`
+        : expected(`an object with the keys ${known}`)(issue),
+  });
+}
+
+function expected(what: string): (issue: { input?: unknown }) => string {
+  return ({ input }) => (input === undefined ? `is missing: add ${what}` : `must be ${what}`);
+}
+
+function withoutWildcard(member: string): string {
+  return member.replace(/^\*?@(?=[^@]*$)/, '');
+}
+
+function isOwnPath(path: string): boolean {
+  return Object.values(PATHS).some((own) => own.split('/')[1] === path.split('/')[1]);
+}

@@ -1,0 +1,56 @@
+import { type RequestHandler, Router } from 'express';
+import { sendPage } from '../../http/page.js';
+import type { Context } from '../context.js';
+import { codePage } from '../pages/code-page.js';
+import { consentPage, noTeamPage } from '../pages/consent-page.js';
+import { Refusal } from '../pages/refusal.js';
+import { PATHS } from '../paths.js';
+import type { BrowserSessions } from '../sign-in/browser-sessions.js';
+import { readAuthorizationRequest } from './authorization-request.js';
+import type { ClientFinder } from './client-finder.js';
+
+/** The consent page, whose form posts back to the same URL, so both methods run the same checks. */
+export function authorizeRoutes(
+  context: Context,
+  sessions: BrowserSessions,
+  findClient: ClientFinder,
+): Router {
+  const { resource, roster, store } = context;
+
+  const authorize: RequestHandler = async (request, response) => {
+    const { searchParams, search } = new URL(request.url, resource.origin);
+    const here = PATHS.authorize + search;
+    const asked = await readAuthorizationRequest(searchParams, findClient, resource);
+    const { client, redirectUri, challenge, refusal, answer } = asked;
+    if (refusal) {
+      return response.redirect(303, answer({ error: refusal.errorCode, error_description: refusal.message }));
+    }
+
+    const person = await sessions.require(request, response, here);
+    if (!person) return;
+
+    // The form names the account it showed, which another tab may have changed since.
+    if (request.method !== 'POST' || request.body?.account !== person.subject) {
+      const teams = roster.teamsOf(person);
+      const view = { client, redirectUri, person, teams, here };
+      if (teams.length === 0) return sendPage(response, 403, noTeamPage(context, view));
+      return sendPage(response, 200, consentPage(context, view));
+    }
+
+    let outcome: Record<string, string> = { error: 'access_denied' };
+    if (request.body.decision === 'approve') {
+      const team = roster.membership(person, request.body.team);
+      if (!team) throw Refusal.notInTeam();
+      const approval = { person, teamId: team.id, clientId: client.id, redirectUri, resource: resource.url };
+      outcome = { code: store.codes.issue({ approval, challenge }) };
+    }
+    // One browser often connects a shared account and then a personal one: each link asks afresh who it is.
+    sessions.end(response);
+    response.redirect(303, answer(outcome));
+  };
+
+  return Router()
+    .get(PATHS.authorize, authorize)
+    .post(PATHS.authorize, authorize)
+    .get(PATHS.code, (request, response) => sendPage(response, 200, codePage(request.query.code)));
+}

@@ -1,0 +1,110 @@
+import { InvalidGrantError, InvalidTargetError } from '@modelcontextprotocol/sdk/server/auth/errors.js';
+import type { OAuthTokens } from '@modelcontextprotocol/sdk/shared/auth.js';
+import type { Context } from '../context.js';
+import { SCOPE } from '../resource.js';
+import type { Approval } from '../store/grants.js';
+import { sha256 } from '../store/secret.js';
+import { TOKEN_KINDS } from '../tokens/signer.js';
+
+interface Redemption {
+  code: string;
+  verifier?: string;
+  redirectUri?: string;
+  resource?: URL;
+}
+
+interface Issued {
+  grant: Approval & { id: string };
+  refreshToken: string;
+}
+
+/** Who gets tokens for a code or a refresh token, and what ends a grant. */
+export class TokenPolicy {
+  constructor(private readonly context: Context) {}
+
+  async redeem(
+    clientId: string,
+    { code, verifier = '', redirectUri, resource }: Redemption,
+  ): Promise<OAuthTokens> {
+    const { store, log } = this.context;
+    const ticket = store.codes.consume(code);
+    if (!ticket) throw new InvalidGrantError('The code is unknown, expired or already used.');
+
+    const { approval, challenge } = ticket;
+    if (approval.clientId !== clientId) throw new InvalidGrantError('The code was issued to another client.');
+    if (sha256(verifier) !== challenge) throw new InvalidGrantError('code_verifier does not match.');
+    // OAuth 2.1 clients leave it out, PKCE having taken over its job.
+    if (redirectUri !== undefined && redirectUri !== approval.redirectUri) {
+      throw new InvalidGrantError('redirect_uri differs from the one in the authorization request.');
+    }
+    this.checkTarget(resource);
+    if (!this.stillHolds(approval)) throw new InvalidGrantError('The person is no longer in that team.');
+
+    const issued = store.atomically(() => this.rotate({ ...approval, id: store.grants.create(approval) }));
+    log.info(
+      { grant: issued.grant.id, email: approval.person.email, team: approval.teamId },
+      'grant created',
+    );
+    return this.reply(issued);
+  }
+
+  async refresh(clientId: string, refreshToken: string, resource?: URL): Promise<OAuthTokens> {
+    const { store } = this.context;
+    this.checkTarget(resource);
+    // A refusal is returned, since throwing it would roll back the revocation that goes with it.
+    const outcome = store.atomically((): Issued | string => {
+      const found = store.grants.findByRefreshToken(refreshToken);
+      if (found?.grant.clientId !== clientId) return 'The refresh token is unknown, expired or revoked.';
+      if (found.spent) return this.end(found.grant.id, 'A refresh token was used twice.');
+      if (!this.stillHolds(found.grant)) return this.end(found.grant.id, 'The membership has ended.');
+      return this.rotate(found.grant);
+    });
+    if (typeof outcome === 'string') throw new InvalidGrantError(`${outcome} Sign in again.`);
+    return this.reply(outcome);
+  }
+
+  /** Either of a grant's tokens ends it. An unknown token is no error (RFC 7009 §2.2). */
+  async revoke(clientId: string, token: string): Promise<void> {
+    const { store, signer, resource } = this.context;
+    const access = await signer.verify('access', resource.url, token);
+    const grant = access
+      ? store.grants.find(String(access.claims.grant_id))
+      : store.grants.findByRefreshToken(token)?.grant;
+    if (grant?.clientId === clientId) this.end(grant.id, 'The client gave it up.');
+  }
+
+  private checkTarget(requested: URL | undefined): void {
+    const { resource } = this.context;
+    if (requested && !resource.isNamedBy(requested)) {
+      throw new InvalidTargetError(`The only resource here is ${resource.url}.`);
+    }
+  }
+
+  private stillHolds({ person, teamId, resource }: Approval): boolean {
+    return this.context.resource.isNamedBy(resource) && !!this.context.roster.membership(person, teamId);
+  }
+
+  private rotate(grant: Issued['grant']): Issued {
+    const { clients, grants } = this.context.store;
+    clients.markUsed(grant.clientId);
+    return { grant, refreshToken: grants.rotate(grant.id) };
+  }
+
+  private end(grantId: string, reason: string): string {
+    this.context.store.grants.revoke(grantId);
+    this.context.log.info({ grant: grantId, reason }, 'grant revoked');
+    return reason;
+  }
+
+  private async reply({ grant, refreshToken }: Issued): Promise<OAuthTokens> {
+    const { signer, resource } = this.context;
+    const claims = { team: grant.teamId, client_id: grant.clientId, grant_id: grant.id, scope: SCOPE };
+    return {
+      access_token: await signer.sign('access', resource.url, grant.person, claims),
+      token_type: 'Bearer',
+      expires_in: TOKEN_KINDS.access.seconds,
+      refresh_token: refreshToken,
+      scope: SCOPE,
+    };
+  }
+}

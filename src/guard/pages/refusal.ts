@@ -1,0 +1,23 @@
+import { html } from '../../http/html.js';
+import type { Page } from '../../http/page.js';
+
+/** Ends a browser's request with a page that says what happened and what to do. */
+export class Refusal extends Error {
+  override readonly name = 'Refusal';
+  readonly page: Page;
+
+  constructor(
+    readonly status: number,
+    title: string,
+    advice: string,
+    technicalDetail?: string,
+  ) {
+    super(title);
+    const detail = technicalDetail && html`<p><small>For your administrator: ${technicalDetail}</small></p>`;
+    this.page = { title, body: html`<p>${advice}</p>${detail}` };
+  }
+
+  static notInTeam(): Refusal {
+    return new Refusal(403, 'You are not in that team', 'Go back, reload the page and choose one of yours.');
+  }
+}

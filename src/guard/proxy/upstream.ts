@@ -1,0 +1,133 @@
+import http, {
+  type IncomingHttpHeaders,
+  type IncomingMessage,
+  type OutgoingHttpHeaders,
+  type RequestOptions,
+  type ServerResponse,
+} from 'node:http';
+import https from 'node:https';
+import { urlToHttpOptions } from 'node:url';
+import type { GuardConfig } from '../config/guard-config.js';
+import type { Context } from '../context.js';
+import type { Caller } from './caller-finder.js';
+import { CORS_HEADERS, sendRpcError } from './send-json.js';
+import { sealSessionId, unsealSessionId } from './session-ids.js';
+
+export const IDENTITY_HEADER = 'x-slaude-identity';
+const SESSION_HEADER = 'mcp-session-id';
+
+// Lists of what may pass, because no list could name every header that some server takes for an identity.
+const REQUEST_HEADERS =
+  /^(?:mcp-[a-z\d-]+|accept|accept-encoding|content-type|last-event-id|user-agent|traceparent|tracestate)$/;
+const RESPONSE_HEADERS =
+  /^(?:mcp-[a-z\d-]+|content-(?:type|length|encoding)|cache-control|retry-after|allow)$/;
+
+/** Bounds connecting, and drops an idle connection before the five seconds after which many servers do. */
+const SOCKET_TIMEOUT_MS = 4000;
+
+/** The guarded MCP server. */
+export class Upstream {
+  /** Its URL without a query or password: the `aud` of identity tokens. */
+  readonly audience: string;
+  private readonly transport: typeof http | typeof https;
+  private readonly agent: http.Agent;
+  private readonly target: RequestOptions;
+
+  constructor(
+    private readonly context: Context,
+    private readonly settings: GuardConfig['upstream'],
+  ) {
+    const url = new URL(settings.url);
+    this.audience = url.origin + url.pathname;
+    this.transport = url.protocol === 'https:' ? https : http;
+    this.agent = new this.transport.Agent({ keepAlive: true, timeout: SOCKET_TIMEOUT_MS });
+    this.target = { ...urlToHttpOptions(url), agent: this.agent };
+  }
+
+  /** Streams the request there and the answer back. Whichever side leaves, the other is let go. */
+  forward(request: IncomingMessage, response: ServerResponse, caller: Caller): void {
+    const headers = this.headersFor(request, caller);
+    if (!headers) {
+      // The answer to an ended session, which tells a client to open its own.
+      sendRpcError(response, 404, -32001, 'Session not found');
+      return;
+    }
+
+    const outgoing = this.transport.request({ ...this.target, method: request.method, headers });
+    outgoing.on('response', (reply) => this.receive(reply, response, caller));
+    outgoing.on('timeout', () => {
+      if (outgoing.socket?.connecting) outgoing.destroy(new Error('Timed out connecting.'));
+    });
+    outgoing.on('error', (error) => {
+      request.resume();
+      if (!response.headersSent && !response.destroyed)
+        this.fail(response, 'cannot be reached', error.message);
+    });
+
+    // A standing stream would otherwise outlive the token, and with it a revocation.
+    const expiry =
+      request.method === 'GET'
+        ? setTimeout(() => response.destroy(), caller.expiresAt - Date.now())
+        : undefined;
+    response.on('close', () => {
+      clearTimeout(expiry);
+      outgoing.destroy();
+    });
+
+    if (request.method === 'POST') request.pipe(outgoing);
+    else outgoing.end();
+  }
+
+  close(): void {
+    this.agent.destroy();
+  }
+
+  /** Nothing, if the request names a session that is not the caller's. */
+  private headersFor(request: IncomingMessage, caller: Caller): OutgoingHttpHeaders | undefined {
+    const headers = pick(request.headers, REQUEST_HEADERS);
+    Object.assign(headers, this.settings.headers);
+    headers[IDENTITY_HEADER] = caller.identityToken;
+    const length = request.headers['content-length'];
+    if (request.method === 'POST' && length !== undefined) headers['content-length'] = length;
+
+    const sealedId = request.headers[SESSION_HEADER];
+    if (sealedId === undefined) return headers;
+    headers[SESSION_HEADER] = unsealSessionId(this.context.signer, caller, String(sealedId));
+    return headers[SESSION_HEADER] === undefined ? undefined : headers;
+  }
+
+  private receive(reply: IncomingMessage, response: ServerResponse, caller: Caller): void {
+    const status = reply.statusCode ?? 0;
+    if (status === 401) {
+      // Passed on, it would send the person round the sign-in again for a key that is not theirs.
+      this.fail(response, "refused the guard's key", 'Check upstream.headers.');
+    } else if (status < 200 || (status >= 300 && status < 400)) {
+      this.fail(response, `answered ${status}`, 'Check upstream.url, and its final slash.');
+    } else {
+      this.relay(status, reply, response, caller);
+    }
+  }
+
+  private relay(status: number, reply: IncomingMessage, response: ServerResponse, caller: Caller): void {
+    const headers = Object.assign(pick(reply.headers, RESPONSE_HEADERS), CORS_HEADERS);
+    const sessionId = reply.headers[SESSION_HEADER];
+    if (sessionId) headers[SESSION_HEADER] = sealSessionId(this.context.signer, caller, String(sessionId));
+    const isStream = reply.headers['content-type']?.startsWith('text/event-stream');
+    // Stops nginx in front from holding events back.
+    if (isStream) headers['x-accel-buffering'] = 'no';
+    response.writeHead(status, headers);
+    if (isStream) response.flushHeaders();
+    reply.on('error', () => response.destroy()).pipe(response);
+  }
+
+  private fail(response: ServerResponse, what: string, detail: string): void {
+    this.context.log.error({ detail }, `upstream ${what}`);
+    sendRpcError(response, 502, -32603, `The server behind the guard ${what}. Tell your administrator.`);
+  }
+}
+
+function pick(headers: IncomingHttpHeaders, allowed: RegExp): OutgoingHttpHeaders {
+  const picked: OutgoingHttpHeaders = {};
+  for (const name in headers) if (allowed.test(name)) picked[name] = headers[name];
+  return picked;
+}

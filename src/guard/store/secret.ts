@@ -1,0 +1,10 @@
+import { createHash, randomBytes } from 'node:crypto';
+
+export function newSecret(): string {
+  return randomBytes(32).toString('base64url');
+}
+
+/** What is stored in a secret's place. Also PKCE's S256 transformation (RFC 7636 §4.2). */
+export function sha256(secret: string): string {
+  return createHash('sha256').update(secret).digest('base64url');
+}
