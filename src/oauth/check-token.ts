@@ -1,0 +1,36 @@
+import type { RemoteServer } from '../config/server.js';
+import type { Fetch } from '../http/guarded-fetch.js';
+import type { Discovery } from './discover.js';
+import { OAuthFailure } from './oauth-failure.js';
+import { probeServer } from './probe-server.js';
+import { OPERATOR, shown } from './wording.js';
+
+/** Asks the MCP server whether it takes the token. With `discovery`, that is usually one request. */
+export async function checkToken(
+  server: RemoteServer,
+  accessToken: string,
+  fetch: Fetch,
+  discovery?: Discovery,
+): Promise<void> {
+  const { outcome, status, challenge } = await probeServer(
+    server,
+    fetch,
+    accessToken,
+    discovery?.route,
+  ).catch((failure: OAuthFailure) => {
+    throw new OAuthFailure('unreachable', failure.message);
+  });
+  if (outcome === 'answered') return;
+  // Anything short of a refusal leaves open whether the token is good.
+  if (outcome === 'confused') {
+    throw new OAuthFailure(
+      'unreachable',
+      `The server did not answer as an MCP server (HTTP ${status}), so the token could not be confirmed. ${OPERATOR} should check the server's url and type in .mcp.json.`,
+    );
+  }
+  const fix =
+    challenge.error === 'insufficient_scope' && challenge.scope
+      ? `It wants the scope ${shown(challenge.scope)}: your account may not be allowed that, or whoever runs slaude may need to add it to oauth.scopes in .mcp.json.`
+      : "Your account may lack access to it; otherwise whoever runs slaude should check the server's oauth settings with its owner.";
+  throw new OAuthFailure('token-rejected', `The server rejected the token (HTTP ${status}). ${fix}`);
+}

@@ -1,0 +1,88 @@
+import { authorizationCodeGrantRequest } from 'oauth4webapi';
+import { z } from 'zod';
+import type { Fetch } from '../http/guarded-fetch.js';
+import { chooseSecretMethod, clientAuthentication } from './client-authentication.js';
+import type { Grant } from './grant.js';
+import { optionalList, optionalSeconds, optionalText } from './lenient.js';
+import { OAuthFailure } from './oauth-failure.js';
+import { postWithLibrary } from './post-with-library.js';
+import type { Handshake } from './prepare-connect.js';
+import type { Reply } from './request.js';
+import type { ValidatedCallback } from './validate-callback.js';
+import { errorNote, OPERATOR, PROVIDER_MUST_FIX } from './wording.js';
+
+/** Assumed only beside a refresh token: without one, the CLI would drop a token that still works. */
+const ASSUMED_LIFETIME_SECONDS = 3600;
+
+// `token_type` and `id_token` are ignored. Whether the token works as a bearer is for the MCP server to say.
+const tokensSchema = z.object({
+  access_token: z.string().regex(/^[\x20-\x7e]+$/),
+  refresh_token: optionalText,
+  expires_in: optionalSeconds,
+  scope: optionalList,
+});
+
+/** Makes exactly one token request, since presenting a code twice may revoke what it first yielded. */
+export async function exchangeCode(
+  handshake: Handshake,
+  callback: ValidatedCallback,
+  fetch: Fetch,
+): Promise<Grant> {
+  const { client, discovery, redirectUri, codeVerifier, resource } = handshake;
+  const { metadata } = discovery;
+  const reply = await postWithLibrary(fetch, (options) =>
+    authorizationCodeGrantRequest(
+      metadata,
+      { client_id: client.clientId },
+      clientAuthentication(client.clientSecret, client.secretMethod ?? chooseSecretMethod(metadata)),
+      callback,
+      redirectUri,
+      codeVerifier,
+      { ...options, additionalParameters: resource ? { resource } : {} },
+    ),
+  );
+
+  const { data: tokens } = tokensSchema.safeParse(reply.body);
+  if (!reply.ok || reply.body?.error || !tokens) throw refusal(reply, handshake);
+  const lifetime = tokens.expires_in ?? (tokens.refresh_token ? ASSUMED_LIFETIME_SECONDS : undefined);
+  return {
+    accessToken: tokens.access_token,
+    refreshToken: tokens.refresh_token,
+    expiresAt: lifetime && Math.round(Date.now() + lifetime * 1000),
+    scope: tokens.scope?.join(' ') ?? handshake.scope,
+    redirectUri,
+    clientId: client.clientId,
+    clientSecret: client.clientSecret,
+    issuer: metadata.issuer,
+    discoveryState: {
+      authorizationServerUrl: discovery.issuer,
+      oauthMetadataFound: discovery.metadataFound,
+      resourceMetadataUrl: discovery.resourceMetadataUrl,
+    },
+  };
+}
+
+function refusal({ status, body }: Reply, { client }: Handshake): OAuthFailure {
+  const error = body?.error;
+  const note = errorNote(error);
+  if (error === 'invalid_client' || error === 'unauthorized_client' || (status === 401 && !error)) {
+    const fix =
+      client.source === 'configured'
+        ? `${OPERATOR} should check oauth.clientId and oauth.clientSecret in .mcp.json.`
+        : 'Connect again to start afresh.';
+    return new OAuthFailure(
+      'client-rejected',
+      `The sign-in service does not recognise slaude${note}. ${fix}`,
+    );
+  }
+  if (error || status === 400) {
+    return new OAuthFailure(
+      'code-rejected',
+      `The sign-in service rejected the code${note}, which may be mistyped, expired or already used. Try again, and tell whoever runs slaude if it keeps happening.`,
+    );
+  }
+  return new OAuthFailure(
+    'malformed-reply',
+    `The sign-in service answered (HTTP ${status}) without a usable token. ${PROVIDER_MUST_FIX}`,
+  );
+}

@@ -1,0 +1,48 @@
+import type { Fetch } from '../http/guarded-fetch.js';
+import { fetchDocument } from './fetch-document.js';
+import {
+  assertSafeEndpoint,
+  type IssuerMetadata,
+  isSameIssuer,
+  parseIssuerMetadata,
+} from './issuer-metadata.js';
+import { OAuthFailure } from './oauth-failure.js';
+import { issuerMetadataUrls } from './well-known-urls.js';
+import { OPERATOR, shown } from './wording.js';
+
+export interface Issuer {
+  /**
+   * What clients and secrets are bound to. It is where the metadata was found, not what the metadata claims,
+   * because one tenant of a host can claim to be another.
+   */
+  issuer: string;
+  metadata: IssuerMetadata;
+}
+
+/** One URL at a time, since a later one may belong to another tenant. */
+export async function findIssuer(location: string, fetch: Fetch): Promise<Issuer | undefined> {
+  assertSafeEndpoint(location);
+  for (const url of issuerMetadataUrls(location)) {
+    const metadata = parseIssuerMetadata(await fetchDocument(fetch, url), location);
+    if (!metadata) continue;
+    if (URL.parse(metadata.issuer)?.origin !== new URL(location).origin) {
+      throw new OAuthFailure(
+        'issuer-mismatch',
+        `The sign-in service at ${shown(location)} claims to be a different issuer, ${shown(metadata.issuer)}, so it cannot be trusted. If that issuer is the real one, whoever runs slaude can pin it with oauth.authServerMetadataUrl in .mcp.json.`,
+      );
+    }
+    return { issuer: isSameIssuer(metadata.issuer, location) ? metadata.issuer : location, metadata };
+  }
+  return undefined;
+}
+
+/** The operator vouches for this document, so its issuer may be anywhere. */
+export async function loadPinnedIssuer(url: string, fetch: Fetch): Promise<Issuer> {
+  assertSafeEndpoint(url);
+  const metadata = parseIssuerMetadata(await fetchDocument(fetch, url), new URL(url).origin);
+  if (metadata) return { issuer: metadata.issuer, metadata };
+  throw new OAuthFailure(
+    'no-metadata',
+    `There is no description of a sign-in service at ${shown(url)}. ${OPERATOR} should correct oauth.authServerMetadataUrl in .mcp.json.`,
+  );
+}

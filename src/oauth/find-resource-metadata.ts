@@ -1,0 +1,61 @@
+import { z } from 'zod';
+import { coveringResource } from './covering-resource.js';
+import { optionalList } from './lenient.js';
+import { OAuthFailure } from './oauth-failure.js';
+import type { Probe } from './probe-server.js';
+import type { Reply } from './request.js';
+import { resourceMetadataUrls } from './well-known-urls.js';
+import { OPERATOR, shown } from './wording.js';
+
+export interface ResourceMetadata {
+  url: string;
+  resource?: string;
+  authorizationServers?: string[];
+  scopes?: string[];
+}
+
+const MAX_NAMED_URLS = 4;
+
+const documentSchema = z.object({
+  resource: optionalList,
+  authorization_servers: optionalList,
+  scopes_supported: optionalList,
+});
+
+/** Tries the URLs that the challenge names, then the well-known ones. */
+export async function findResourceMetadata(
+  serverUrl: string,
+  probe: Probe,
+  load: (url: string) => Promise<Reply['body']>,
+): Promise<ResourceMetadata | undefined> {
+  const named = probe.challenge.resourceMetadataUrls
+    .slice(0, MAX_NAMED_URLS)
+    .flatMap((url) => URL.parse(url, serverUrl)?.href ?? []);
+  // What was passed over matters only if nothing better turns up.
+  let passedOver: OAuthFailure | undefined;
+
+  for (const url of new Set([...named, ...resourceMetadataUrls(serverUrl)])) {
+    const found = await load(url).catch((failure: OAuthFailure) => {
+      // A server behind a reverse proxy often names its inside address, and serves the same document outside.
+      if (failure.code !== 'unsafe-endpoint') throw failure;
+      passedOver ??= failure;
+    });
+    const document = documentSchema.parse(found ?? {});
+    const { resource: claimed, authorization_servers: authorizationServers } = document;
+    if (!claimed && !authorizationServers) continue;
+
+    const resource = claimed && coveringResource(claimed, serverUrl);
+    if (!claimed || resource)
+      return { url, resource, authorizationServers, scopes: document.scopes_supported };
+
+    const mismatch = new OAuthFailure(
+      'resource-mismatch',
+      `The server at ${shown(serverUrl)} asks for a token meant for another resource, ${shown(claimed.join(' '))}, which is how one server steals another's token. ${OPERATOR} should check the server's URL; if that is right, only the server's owner can fix this.`,
+    );
+    // On the same origin it may simply describe a neighbouring server.
+    if (!claimed.some((value) => URL.parse(value)?.origin === new URL(serverUrl).origin)) throw mismatch;
+    passedOver ??= mismatch;
+  }
+  if (passedOver && probe.outcome !== 'answered') throw passedOver;
+  return undefined;
+}

@@ -1,0 +1,77 @@
+import { validateAuthResponse } from 'oauth4webapi';
+import { OAuthFailure } from './oauth-failure.js';
+import type { OAuthCallback } from './parse-oauth-callback.js';
+import type { Handshake } from './prepare-connect.js';
+import { errorNote, OPERATOR, shown } from './wording.js';
+
+declare const validated: unique symbol;
+
+/** Only `validateCallback` makes one, and only one of these can be exchanged. */
+export type ValidatedCallback = URLSearchParams & { readonly [validated]: true };
+
+const PASTE_IT_ALL = "Paste the whole address from the browser's address bar.";
+
+/** Checks `state`, then `iss`, then `error`: an error means nothing until it is known who sent it. */
+export function validateCallback(handshake: Handshake, callback: OAuthCallback): ValidatedCallback {
+  const { state, client, discovery } = handshake;
+  const { issuer, authorization_response_iss_parameter_supported: promisesIss } = discovery.metadata;
+  if (callback.kind === 'bare-code' && promisesIss) {
+    throw new OAuthFailure(
+      'bare-code-refused',
+      `For this server the code alone is not enough. ${PASTE_IT_ALL}`,
+    );
+  }
+  // A bare code has no state; PKCE is what ties it to this sign-in.
+  const params =
+    callback.kind === 'redirect' ? callback.params : new URLSearchParams({ code: callback.code, state });
+
+  if (params.get('state') !== state) {
+    throw new OAuthFailure(
+      'state-mismatch',
+      `That address is cut short or belongs to another sign-in (its state does not match). Use the newest sign-in link. ${PASTE_IT_ALL}`,
+    );
+  }
+  const iss = params.get('iss');
+  if (iss ? iss !== issuer : promisesIss) {
+    const sender = iss
+      ? `names the issuer ${shown(iss)}`
+      : 'names no issuer (iss), although one was promised';
+    throw new OAuthFailure(
+      'iss-mismatch',
+      `The sign-in began at ${shown(issuer)}, but the reply ${sender}, so its code was not used. Connect again; if it happens again, only the server's owner can fix this mismatch.`,
+    );
+  }
+  const error = params.get('error');
+  if (error) throw refusal(error, handshake);
+
+  // Whatever else came along, such as an id_token that nobody asked for, is left behind.
+  const kept = new URLSearchParams([...params].filter(([name]) => ['code', 'state', 'iss'].includes(name)));
+  try {
+    const as = { issuer, authorization_response_iss_parameter_supported: promisesIss };
+    if (kept.get('code')) {
+      return validateAuthResponse(as, { client_id: client.clientId }, kept, state) as ValidatedCallback;
+    }
+  } catch {
+    // All that is left for it to object to is a repeated parameter.
+  }
+  throw new OAuthFailure(
+    'malformed-callback',
+    `That address does not hold exactly one sign-in code. ${PASTE_IT_ALL}`,
+  );
+}
+
+function refusal(error: string, { redirectUri }: Handshake): OAuthFailure {
+  const advice = new Map([
+    [
+      'access_denied',
+      'Connect again and approve the request; if you did, an admin of that service may need to allow slaude.',
+    ],
+    ['invalid_scope', `${OPERATOR} can set the right oauth.scopes in .mcp.json.`],
+    ['server_error', 'Try again in a moment.'],
+    ['temporarily_unavailable', 'Try again in a moment.'],
+  ]).get(error);
+  return new OAuthFailure(
+    'authorization-refused',
+    `The sign-in was declined${errorNote(error)}. ${advice ?? `Connect again; if it happens again, whoever runs slaude should check this server's oauth settings, and that the provider allows ${redirectUri}`}`,
+  );
+}
