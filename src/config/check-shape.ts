@@ -9,6 +9,8 @@ export function checkShape<Schema extends z.ZodType>(
 ): z.output<Schema> {
   const result = schema.safeParse(value);
   if (result.success) return result.data;
-  const { path, message } = result.error.issues[0] as z.core.$ZodIssue;
-  throw new ConfigError(`${[place, ...path].filter((part) => part !== '').join('.')} ${message}.`);
+  const issue = result.error.issues[0] as z.core.$ZodIssue;
+  // A malformed key may be a whole pasted header, token and all.
+  const path = issue.code === 'invalid_key' ? issue.path.slice(0, -1) : issue.path;
+  throw new ConfigError(`${[place, ...path].filter((part) => part !== '').join('.')} ${issue.message}.`);
 }

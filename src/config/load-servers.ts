@@ -17,7 +17,7 @@ const patterns = z
 
 const fileShape = z.object({
   mcpServers: z
-    .record(z.string(), z.unknown(), 'must be an object that holds each server under its name')
+    .custom<Record<string, unknown>>(isBlock, 'must be an object that holds each server under its name')
     .default({}),
   privateServices: z
     .array(z.string("must be a server's name"), 'must be a list of server names, in square brackets')

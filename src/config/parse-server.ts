@@ -39,20 +39,20 @@ const url = z
 const headers = z.record(
   z.string().regex(/^[\w!#$%&'*+.^`|~-]+$/),
   scalar.refine(
-    (value) => /^[\t\x20-\x7e\xa0-\xff]*$/.test(value),
-    'holds a line break or another character that a header cannot carry. Remove it',
+    (value) => /^[\t\x20-\x7e\xa1-\xff]*$/.test(value),
+    'holds a line break, a no-break space or another character that a header cannot carry. Retype it',
   ),
   {
     error: ({ code }) =>
-      code === 'invalid_key' ? 'is not a header name. Remove any space or colon' : OBJECT,
+      code === 'invalid_key' ? 'has a key that is not a header name. Remove any space or colon' : OBJECT,
   },
 );
 
 const oauth = z
   .object(
     {
-      clientId: optional(text),
-      clientSecret: optional(text),
+      clientId: optional(text.trim()),
+      clientSecret: optional(text.trim()),
       issuer: optional(url),
       callbackPort: optional(scalar.transform(Number).pipe(z.int(PORT).min(1, PORT).max(65_535, PORT))),
       redirectUri: optional(url),
@@ -66,7 +66,12 @@ const oauth = z
         z.record(
           z.string().refine((name) => !FLOW_PARAMETERS.includes(name)),
           scalar,
-          { error: ({ code }) => (code === 'invalid_key' ? 'is set by slaude. Remove it' : OBJECT) },
+          {
+            error: ({ code }) =>
+              code === 'invalid_key'
+                ? `has a key that slaude sets (${FLOW_PARAMETERS.join(', ')}). Remove it`
+                : OBJECT,
+          },
         ),
       ),
     },
@@ -129,6 +134,10 @@ export function parseServer(
   const settings = checkShape(remote, expanded, place);
   if (settings.oauth)
     warnings.push(...checkKeys(block.oauth as object, Object.keys(oauth.shape), `${place}.oauth`));
+  for (const [header, value] of Object.entries(settings.headers ?? {})) {
+    if (/^(?:bearer)?$/i.test(value.trim()))
+      warnings.push(`${place}.headers.${header} is empty. Fill it in or remove it.`);
+  }
   const isSse = statedType ? statedType === 'sse' : /\/sse\/?$/.test(new URL(settings.url).pathname);
   const type = isSse ? 'sse' : 'http';
   if (!statedType && isSse) warnings.push(`${place} has no "type", so "sse" is assumed from its URL.`);

@@ -6,7 +6,8 @@ const MAX_DEPTH = 32;
 const LENIENT = { allowTrailingComma: true };
 
 const CAUSES: Record<ReturnType<typeof printParseErrorCode>, string> = {
-  InvalidSymbol: 'this is not JSON. Put names and text in straight double quotes (") and use plain spaces',
+  InvalidSymbol:
+    'this is not JSON. Put names and text in straight double quotes ("), use plain spaces, and remove any code fence',
   InvalidNumberFormat: 'this number is malformed. Correct it, or put it in double quotes',
   UnexpectedEndOfNumber: 'this number is cut short. Correct it, or put it in double quotes',
   PropertyNameExpected: 'a name in double quotes is missing',

@@ -1,4 +1,4 @@
-import { mkdtemp, rm } from 'node:fs/promises';
+import { mkdtemp, rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -10,6 +10,9 @@ import { type CanaryServer, startCanaryServer } from './start-canary-server.js';
 import { writeEntry } from './write-entry.js';
 
 export type StartCli = (configDir: string, servers: Server[]) => Query;
+
+// The CLI sends even loopback traffic to a proxy, which could not reach our server.
+const NO_PROXY = { NO_PROXY: '127.0.0.1', no_proxy: '127.0.0.1' };
 
 const REINSTALL = 'Reinstall slaude with `npm ci`, which brings the CLI version that it was tested with.';
 const STORE_CHANGED =
@@ -38,6 +41,7 @@ export async function tryCliStore(startCli: StartCli, timeoutMs: number): Promis
       oauth: {},
     };
     const first = await storeNewToken(configDir, server, canary);
+    await writeFile(join(configDir, '.claude.json'), JSON.stringify({ env: NO_PROXY }));
     cli = startCli(configDir, [server]);
     const late = `did not finish the check in ${timeoutMs / 1000} s. Check the machine's load, then restart slaude.`;
     return await Promise.race([

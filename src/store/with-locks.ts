@@ -1,3 +1,4 @@
+import { statSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import lockfile from 'proper-lockfile';
@@ -13,7 +14,8 @@ interface Lock {
 export type AssertHeld = () => void;
 
 const HEARTBEAT_MS = 5000;
-const GRACE_MS = 5000;
+/** How much longer than a lock takes to go stale we wait for it. */
+const PATIENCE = 1.25;
 const LONGEST_PAUSE_MS = 50;
 
 /** The CLI holds this around each read-modify-write of the credentials file. */
@@ -34,7 +36,7 @@ export async function withLocks<Result>(
   locks: [Lock, ...Lock[]],
   work: (assertHeld: AssertHeld) => Result | Promise<Result>,
 ): Promise<Result> {
-  const deadline = Date.now() + Math.max(...locks.map(({ staleMs }) => staleMs)) + GRACE_MS;
+  const deadline = Date.now() + Math.max(...locks.map(({ staleMs }) => staleMs)) * PATIENCE;
   const busy = (): StoreError => new StoreError('busy', `${locks[0].file}.lock`);
   let lost = false;
 
@@ -58,6 +60,8 @@ export async function withLocks<Result>(
 
 // Synchronous, because two waiters in this process could otherwise both break one abandoned lock and both go on.
 function tryLocks(locks: Lock[], onCompromised: () => void): (() => void) | undefined {
+  // A look is far cheaper than an attempt, which matters when hundreds are waiting.
+  if (locks.some(isHeld)) return undefined;
   const held: (() => void)[] = [];
 
   function releaseAll(): void {
@@ -82,4 +86,9 @@ function tryLocks(locks: Lock[], onCompromised: () => void): (() => void) | unde
     if ((error as NodeJS.ErrnoException).code === 'ELOCKED') return undefined;
     throw error;
   }
+}
+
+function isHeld({ file, staleMs }: Lock): boolean {
+  const stats = statSync(`${file}.lock`, { throwIfNoEntry: false });
+  return stats !== undefined && stats.mtimeMs >= Date.now() - staleMs;
 }
