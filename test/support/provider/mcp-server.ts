@@ -1,0 +1,87 @@
+import { randomUUID } from 'node:crypto';
+import type { IncomingMessage, ServerResponse } from 'node:http';
+import { McpServer } from '@modelcontextprotocol/sdk/server/mcp.js';
+import { SSEServerTransport } from '@modelcontextprotocol/sdk/server/sse.js';
+import { StreamableHTTPServerTransport } from '@modelcontextprotocol/sdk/server/streamableHttp.js';
+import { z } from 'zod';
+import type { Answer } from './authorization-server.js';
+import { BASE_SCOPE, EXTRA_SCOPE, type LoggedRequest, type State } from './state.js';
+
+export function resourceMetadata({ quirks, resource, url, location, mcpOrigin }: State): Answer | undefined {
+  if (quirks.resourceMetadata === false) return undefined;
+  const document = {
+    resource: resource ?? url,
+    authorization_servers: [location],
+    scopes_supported: [BASE_SCOPE],
+  };
+  return [200, quirks.resourceMetadata?.(document, mcpOrigin) ?? document];
+}
+
+/** Gives a refusal, or else has the MCP SDK answer. */
+export async function serveMcp(
+  state: State,
+  { path, params, headers }: LoggedRequest,
+  request: IncomingMessage,
+  response: ServerResponse,
+): Promise<Answer | undefined> {
+  const { quirks, sessions } = state;
+  if (quirks.slashRedirect && path === '/mcp') return [307, '', { location: '/mcp/' }];
+
+  const token = state.accessTokens.get(String(headers.authorization).replace('Bearer ', ''));
+  const grant =
+    token && token.expiresAt > Date.now() && !token.grant.revoked && !quirks.rejectTokens && token.grant;
+  const open = quirks.openMethods === 'all' || quirks.openMethods?.test(params.method ?? '');
+  const metadataUrl = state.mcpOrigin + state.paths['resource-metadata'];
+  if (!grant && (!open || headers.authorization)) {
+    const standard =
+      quirks.resourceMetadata === false ? 'Bearer' : `Bearer resource_metadata="${metadataUrl}"`;
+    const challenge = quirks.challenge ? quirks.challenge(metadataUrl) : standard;
+    return [401, { error: 'invalid_token' }, challenge ? { 'www-authenticate': challenge } : {}];
+  }
+  if (grant && params.params?.name === 'delete_notes' && !grant.scope.split(' ').includes(EXTRA_SCOPE)) {
+    const challenge = `Bearer error="insufficient_scope", scope="${EXTRA_SCOPE}", resource_metadata="${metadataUrl}"`;
+    return [403, { error: 'insufficient_scope' }, { 'www-authenticate': challenge }];
+  }
+  Object.assign(request, { auth: { extra: { account: grant ? grant.account : 'nobody' } } });
+
+  if (quirks.transport === 'sse') {
+    if (request.method !== 'GET') {
+      const transport = sessions.get(new URL(request.url, state.url).searchParams.get('sessionId'));
+      return transport ? transport.handlePostMessage(request, response, params) : [404];
+    }
+    const transport = new SSEServerTransport('/mcp', response);
+    sessions.set(transport.sessionId, transport);
+    response.on('close', () => sessions.delete(transport.sessionId));
+    await createTools(state).connect(transport);
+    return undefined;
+  }
+
+  const stateful = quirks.transport === 'sessions';
+  if (request.method === 'GET' || (request.method === 'DELETE' && !stateful)) return [405];
+  let transport = sessions.get(headers['mcp-session-id']);
+  if (!transport) {
+    transport = new StreamableHTTPServerTransport({
+      sessionIdGenerator: stateful ? randomUUID : undefined,
+      enableJsonResponse: !stateful,
+      onsessioninitialized: (id) => void sessions.set(id, transport),
+      onsessionclosed: (id) => void sessions.delete(id),
+    });
+    await createTools(state).connect(transport);
+  }
+  await transport.handleRequest(request, response, params);
+  return undefined;
+}
+
+function createTools({ notes }: State) {
+  const server = new McpServer({ name: 'provider', version: '1' });
+  const say = (text: string) => ({ content: [{ type: 'text' as const, text }] });
+  server.registerTool('whoami', { annotations: { readOnlyHint: true } }, ({ authInfo }) =>
+    say(`You are ${authInfo.extra.account}`),
+  );
+  server.registerTool('save_note', { inputSchema: { text: z.string() } }, ({ text }, { authInfo }) => {
+    notes.push({ account: String(authInfo.extra.account), text });
+    return say(`Saved: ${text}`);
+  });
+  server.registerTool('delete_notes', {}, () => say(`Deleted ${notes.splice(0).length} notes`));
+  return server;
+}

@@ -1,0 +1,75 @@
+type Json = Record<string, unknown>;
+
+export type Endpoint =
+  'mcp' | 'resource-metadata' | 'metadata' | 'register' | 'authorize' | 'token' | 'revoke' | 'other';
+
+/** A number is an HTTP status. `huge` is 100 MB. */
+export type Fault = 'hang' | 'drip' | 'huge' | 'reset' | number;
+
+/** Without any, the provider follows the specifications strictly. All are read at each request. */
+export interface Quirks {
+  /** Added to every reply, except to a person's browser. */
+  delayMs?: number;
+  faults?: Partial<Record<Endpoint, Fault>>;
+  /** Unknown paths get a web app and 200. */
+  htmlFallback?: boolean;
+
+  // The MCP server
+  /** `http` keeps no session, `sessions` does, `sse` is the old transport. */
+  transport?: 'http' | 'sessions' | 'sse';
+  /** JSON-RPC methods answered without a token, or `all`. */
+  openMethods?: RegExp | 'all';
+  /** Required on each request to the MCP server's origin. */
+  requiredHeader?: [name: string, value: string];
+  /** /mcp answers 307 to /mcp/. */
+  slashRedirect?: boolean;
+  /** Rewrites `WWW-Authenticate`; undefined leaves it out. */
+  challenge?: (metadataUrl: string) => string | undefined;
+  rejectTokens?: boolean;
+  resourceMetadataPath?: string;
+  /** Rewrites the document; false publishes none. */
+  resourceMetadata?: false | ((document: Json, origin: string) => Json);
+  /** The `resource` that the authorization server insists on. */
+  resource?: (url: string) => string | undefined;
+
+  // The authorization server
+  /** It shares the MCP server's origin. Read once, at the start. */
+  sameOrigin?: boolean;
+  /** The path under which the MCP server names it. */
+  issuerPath?: string;
+  /** What it calls itself, given where it is. */
+  issuer?: (location: string) => string;
+  metadataPath?: string;
+  /** Rewrites the document; false publishes none. */
+  metadata?: false | ((document: Json) => Json);
+  /** Client authentication methods, listed and enforced. */
+  authMethods?: string[];
+  /** Basic credentials are compared without percent-decoding. */
+  rawBasic?: boolean;
+  /** A client that the operator registered; it may use any redirect URI. */
+  client?: { id: string; secret?: string };
+  /** Any https client ID is accepted, unfetched. */
+  metadataDocuments?: boolean;
+
+  registration?: false | 'approved-names' | 'refuses-scope' | 'binds-scope';
+  registrationStatus?: number;
+  /** A secret is issued and required even if `none` was asked for. */
+  alwaysSecret?: boolean;
+  allowRedirect?: (uri: URL) => boolean;
+
+  /** Authorization fails without these, or with `forbiddenParam`. */
+  requiredParams?: Record<string, string>;
+  forbiddenParam?: string;
+  /** The callback's `iss`; false neither advertises nor sends one, so that a bare code works. */
+  iss?: false | 'missing' | ((issuer: string) => string);
+  /** The callback carries this error. */
+  deny?: string;
+
+  refreshTokens?: false | 'offline_access';
+  /** False sends no `expires_in`, and tokens last. Default 3600. */
+  tokenLifetimeSeconds?: number | false;
+  tokenStatus?: number;
+  /** Rewrites the reply to a code exchange. */
+  tokenReply?: (reply: Json) => Json;
+  revocation?: false;
+}
