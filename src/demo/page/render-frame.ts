@@ -1,0 +1,73 @@
+import { type Html, html } from '../../http/html.js';
+import type { Person } from '../slack/person.js';
+
+/** The parts of the page that never change. The script fills in the regions. */
+export function renderFrame(people: Person[], live: boolean): Html {
+  const model = live ? 'Real model, on your key' : 'The model is scripted';
+  return html`<!doctype html>
+<html lang="en">
+<head>
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<title>slaude demo</title>
+<link rel="icon" href="data:,">
+<link rel="stylesheet" href="/frame.css">
+<link rel="stylesheet" href="/messages.css">
+<script type="module" src="/page.js"></script>
+</head>
+<body>
+<header>
+  <h1>slaude demo</h1>
+  <p><span class="badge">${model}</span> Slack is simulated. The bot, the Claude CLI and the sign-in are real.</p>
+  <div class="people" role="group" aria-label="You are">
+    You are ${people.map(({ name }) => html`<button data-person="${name}">${name}</button>`)}
+  </div>
+</header>
+<nav>
+  <button data-tab="channel"># general</button>
+  <button data-tab="dm">slaude: Messages</button>
+  <button data-tab="home">slaude: Home</button>
+  ${renderGuide()}
+</nav>
+<main>
+  <h2 id="title"></h2>
+  <div class="scroll">
+    <div id="messages" data-empty="Nothing here yet. Start with step 1 on the left."></div>
+    <div id="home"></div>
+  </div>
+  ${renderComposer('channel', 'Message, or @slaude to ask the bot')}
+</main>
+<aside aria-label="Thread" hidden>
+  <h2>Thread <button data-thread="" aria-label="Close the thread">×</button></h2>
+  <div class="scroll"><div id="replies"></div></div>
+  <div id="status" role="status"></div>
+  ${renderComposer('thread', 'Reply…')}
+</aside>
+<dialog id="modal"></dialog>
+<div id="trouble" role="alert"></div>
+</body>
+</html>`;
+}
+
+function renderComposer(place: string, hint: string): Html {
+  return html`<form class="composer" data-in="${place}">
+    <input name="text" placeholder="${hint}" aria-label="${hint}" autocomplete="off" required>
+    <button class="button primary">Send</button>
+  </form>`;
+}
+
+function renderGuide(): Html {
+  const say = (text: string, place = 'thread'): Html =>
+    html`<button class="suggestion" data-say="${text}" data-in="${place}">${text}</button>`;
+  return html`<section aria-label="Try this">
+    <h2>Try this</h2>
+    <ol>
+      <li>Open a thread of your own. ${say('/1on1', 'channel')}</li>
+      <li>Ask for something that needs your account. ${say('whoami')}</li>
+      <li>Press <b>Connect</b>, sign in, and come back. The answer arrives by itself.</li>
+      <li>Make a change. You are asked first. ${say('note buy milk')}</li>
+      <li>Become <b>Bob</b>, top right. He sees nothing private, and the bot ignores him there.</li>
+    </ol>
+    <p>More: ${say('!mcp')} ${say('markdown')} ${say('!help')}</p>
+  </section>`;
+}

@@ -1,0 +1,71 @@
+import { type Html, html } from '../../http/html.js';
+import type { Modal } from '../slack/block-kit.js';
+import { type Person, SHORTCUT } from '../slack/person.js';
+import type { SeenMessage } from '../slack/seen.js';
+import { APP, type Place, type View, type Workspace } from '../slack/workspace.js';
+import { renderBlocks } from './render-blocks.js';
+import { renderMrkdwn } from './render-text.js';
+
+export interface Screen {
+  /** The markup of each region's children, by the region's id, so that the page can swap only what changed. */
+  regions: Record<'messages' | 'replies' | 'status' | 'home' | 'modal', string[]>;
+  /** The page opens a thread when it becomes this one. */
+  newestThread?: string;
+}
+
+/** All that one person sees with a channel, and perhaps one of its threads, open. */
+export function renderScreen(workspace: Workspace, person: Person, place: Place): Screen {
+  const { channel, thread } = place;
+  const home = workspace.homes.get(person.id)?.definition;
+  const modal = workspace.modals.get(person.id);
+  const countReplies = ({ ts }: SeenMessage): number => workspace.feed({ channel, thread: ts }).length;
+  const top = person.sees({ channel });
+  const replies = thread ? person.sees(place) : [];
+  const status = thread && person.status(place);
+  const markup = (parts: Html[]): string[] => parts.map((part) => part.markup);
+
+  return {
+    regions: {
+      messages: markup(top.map((message) => renderMessage(workspace, message, countReplies(message)))),
+      replies: markup(replies.map((message) => renderMessage(workspace, message, 0))),
+      status: markup(status ? [html`<span>${APP.name} ${status}</span>`] : []),
+      home: markup(home ? [html`<div data-source="home">${renderBlocks(workspace, home.blocks)}</div>`] : []),
+      modal: markup(modal ? [renderModal(workspace, modal)] : []),
+    },
+    newestThread: top.findLast((message) => countReplies(message) > 0)?.ts,
+  };
+}
+
+function renderMessage(workspace: Workspace, message: SeenMessage, replies: number): Html {
+  const { ts, thread, ephemeral, streaming, blocks } = message;
+  const { name, kind } = workspace.user(message.user);
+  const time = new Date(Number(ts) * 1000).toLocaleTimeString('en', { timeStyle: 'short' });
+  const menu = html`<div class="menu">
+    <button data-thread="${thread}">Reply in thread</button><button data-shortcut>${SHORTCUT.name}</button>
+  </div>`;
+  const body =
+    blocks.length > 0
+      ? renderBlocks(workspace, blocks)
+      : html`<div class="text">${renderMrkdwn(workspace, message.raw.text)}</div>`;
+  return html`<article class="${ephemeral && 'ephemeral'} ${streaming && 'streaming'}" data-source="${ts}">
+    ${ephemeral ? html`<div class="only-you">Only visible to you</div>` : menu}
+    <div class="avatar" data-name="${name}" aria-hidden="true">${name.charAt(0)}</div>
+    <div class="body">
+      <div class="byline"><b>${name}</b>${kind === 'bot' && html`<span class="app">APP</span>`}<time>${time}</time></div>
+      ${body}
+      ${replies > 0 && html`<button class="replies" data-thread="${ts}">${replies} ${replies > 1 ? 'replies' : 'reply'}</button>`}
+    </div>
+  </article>`;
+}
+
+function renderModal(workspace: Workspace, view: View<Modal>): Html {
+  const { title, blocks, close, submit } = view.definition;
+  return html`<form data-source="modal">
+    <h2>${title.text}</h2>
+    ${renderBlocks(workspace, blocks, view.errors)}
+    <footer>
+      <button class="button" type="button" data-close>${close?.text ?? (submit ? 'Cancel' : 'Close')}</button>
+      ${submit && html`<button class="button primary">${submit.text}</button>`}
+    </footer>
+  </form>`;
+}
