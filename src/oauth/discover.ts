@@ -128,6 +128,7 @@ function defaultEndpoints(origin: string): FoundIssuer {
   return {
     issuer: origin,
     metadataFound: false,
+    easilyFound: false,
     metadata: {
       issuer: origin,
       authorization_endpoint: `${origin}/authorize`,

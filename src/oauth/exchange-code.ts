@@ -2,8 +2,11 @@ import { authorizationCodeGrantRequest } from 'oauth4webapi';
 import { z } from 'zod';
 import type { Fetch } from '../http/guarded-fetch.js';
 import { chooseSecretMethod, clientAuthentication } from './client-authentication.js';
+import type { Discovery } from './discover.js';
 import type { Grant } from './grant.js';
+import type { IssuerMetadata } from './issuer-metadata.js';
 import { optionalList, optionalSeconds, optionalText } from './lenient.js';
+import type { SecretMethod } from './oauth-client.js';
 import { OAuthFailure } from './oauth-failure.js';
 import { postWithLibrary } from './post-with-library.js';
 import type { Handshake } from './prepare-connect.js';
@@ -30,11 +33,12 @@ export async function exchangeCode(
 ): Promise<Grant> {
   const { client, discovery, redirectUri, codeVerifier, resource } = handshake;
   const { metadata } = discovery;
+  const method = client.secretMethod ?? chooseSecretMethod(metadata);
   const reply = await postWithLibrary(fetch, (options) =>
     authorizationCodeGrantRequest(
       metadata,
       { client_id: client.clientId },
-      clientAuthentication(client.clientSecret, client.secretMethod ?? chooseSecretMethod(metadata)),
+      clientAuthentication(client.clientSecret, method),
       callback,
       redirectUri,
       codeVerifier,
@@ -58,8 +62,22 @@ export async function exchangeCode(
       authorizationServerUrl: discovery.issuer,
       oauthMetadataFound: discovery.metadataFound,
       resourceMetadataUrl: discovery.resourceMetadataUrl,
+      authorizationServerMetadata: metadataForRefresh(discovery, client.clientSecret ? method : undefined),
     },
   };
+}
+
+/**
+ * Left to itself, the CLI gives up at a web page on a well-known URL, knows nothing of a pinned one, and uses
+ * Basic exactly when it is listed. Elsewhere it is better left to look, in case the endpoints move.
+ */
+function metadataForRefresh(
+  { metadata, easilyFound }: Discovery,
+  method?: SecretMethod,
+): IssuerMetadata | undefined {
+  const listsBasic = metadata.token_endpoint_auth_methods_supported?.includes('client_secret_basic') ?? false;
+  if (easilyFound && (!method || listsBasic === (method === 'client_secret_basic'))) return undefined;
+  return { ...metadata, token_endpoint_auth_methods_supported: [method ?? 'none'] };
 }
 
 function refusal({ status, body }: Reply, { client }: Handshake): OAuthFailure {

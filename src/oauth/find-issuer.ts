@@ -17,12 +17,14 @@ export interface Issuer {
    */
   issuer: string;
   metadata: IssuerMetadata;
+  /** The metadata is at the first URL that any client would try. */
+  easilyFound: boolean;
 }
 
 /** One URL at a time, since a later one may belong to another tenant. */
 export async function findIssuer(location: string, fetch: Fetch): Promise<Issuer | undefined> {
   assertSafeEndpoint(location);
-  for (const url of issuerMetadataUrls(location)) {
+  for (const [index, url] of issuerMetadataUrls(location).entries()) {
     const metadata = parseIssuerMetadata(await fetchDocument(fetch, url), location);
     if (!metadata) continue;
     if (URL.parse(metadata.issuer)?.origin !== new URL(location).origin) {
@@ -31,7 +33,8 @@ export async function findIssuer(location: string, fetch: Fetch): Promise<Issuer
         `The sign-in service at ${shown(location)} claims to be a different issuer, ${shown(metadata.issuer)}, so it cannot be trusted. If that issuer is the real one, whoever runs slaude can pin it with oauth.authServerMetadataUrl in .mcp.json.`,
       );
     }
-    return { issuer: isSameIssuer(metadata.issuer, location) ? metadata.issuer : location, metadata };
+    const issuer = isSameIssuer(metadata.issuer, location) ? metadata.issuer : location;
+    return { issuer, metadata, easilyFound: index === 0 };
   }
   return undefined;
 }
@@ -40,7 +43,7 @@ export async function findIssuer(location: string, fetch: Fetch): Promise<Issuer
 export async function loadPinnedIssuer(url: string, fetch: Fetch): Promise<Issuer> {
   assertSafeEndpoint(url);
   const metadata = parseIssuerMetadata(await fetchDocument(fetch, url), new URL(url).origin);
-  if (metadata) return { issuer: metadata.issuer, metadata };
+  if (metadata) return { issuer: metadata.issuer, metadata, easilyFound: false };
   throw new OAuthFailure(
     'no-metadata',
     `There is no description of a sign-in service at ${shown(url)}. ${OPERATOR} should correct oauth.authServerMetadataUrl in .mcp.json.`,

@@ -1,3 +1,5 @@
+import type { IssuerMetadata } from './issuer-metadata.js';
+
 /** What a finished sign-in yields: the fields of the CLI's credential entry that the protocol decides. */
 export interface Grant {
   accessToken: string;
@@ -14,5 +16,7 @@ export interface Grant {
     authorizationServerUrl: string;
     oauthMetadataFound: boolean;
     resourceMetadataUrl?: string;
+    /** Only where the CLI would not find it, or would read another way to send the secret from it. */
+    authorizationServerMetadata?: IssuerMetadata;
   };
 }

@@ -18,7 +18,8 @@ export async function revokeGrant(
   const { clientId, clientSecret, refreshToken, accessToken } = entry;
   if (!clientId || !(refreshToken || accessToken)) return 'unsupported';
   try {
-    const metadata = await ownIssuer(server, entry, fetch);
+    const metadata =
+      entry.discoveryState?.authorizationServerMetadata ?? (await ownIssuer(server, entry, fetch));
     if (!metadata?.revocation_endpoint) return 'unsupported';
 
     const revoke = async (token: string, hint: string): Promise<Reply> => {
