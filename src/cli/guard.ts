@@ -1,6 +1,9 @@
 import { Command, InvalidArgumentError, Option } from 'commander';
 import { ConfigError } from '../config/config-error.js';
+import type { Logger } from '../config/create-logger.js';
+import type { GrantSettings } from '../guard/config/guard-config.js';
 import type { GrantAdmin } from '../guard/grant-admin.js';
+import type { RunningGuard } from '../guard/start-guard.js';
 
 const SAMPLE_PORT = 8090;
 
@@ -9,6 +12,7 @@ interface Options {
   sample?: true;
   port?: number;
   database?: string;
+  clientDocuments: boolean;
 }
 
 export function guardCommand(): Command {
@@ -21,10 +25,12 @@ export function guardCommand(): Command {
     )
     .option('--port <number>', `the port to listen on (${SAMPLE_PORT} for the sample)`, parsePort)
     .option('--database <file>', "with --sample: keep the sample's keys and grants in this file")
+    .option('--no-client-documents', 'make every client register, where the guard has no internet access')
     .hook('preAction', () => {
       const { database, sample } = guard.opts<Options>();
-      if (database && !sample)
+      if (database && !sample) {
         throw new ConfigError('--database goes with --sample. Set database in the config.');
+      }
     })
     .action(serve);
 
@@ -43,36 +49,35 @@ export function guardCommand(): Command {
   return guard;
 }
 
-async function serve({ config, sample, port, database }: Options): Promise<void> {
-  const log = (await import('../config/create-logger.js')).createLogger();
-  const guard = sample
-    ? await (await import('../guard/sample/start-sample-guard.js')).startSampleGuard({
-        port: port ?? SAMPLE_PORT,
-        database,
-        log,
-      })
-    : await (await import('../guard/start-guard.js')).startGuard({
-        configPath: config,
-        env: process.env,
-        port,
-        log,
-      });
+async function serve(options: Options): Promise<void> {
+  const { createLogger } = await import('../config/create-logger.js');
+  const log = createLogger();
+  const guard = await (options.sample ? startSample : startConfigured)(options, log);
   for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => guard.close());
   log.info({ url: guard.url }, 'guard ready');
 }
 
-async function manage(
-  { config, sample, database }: Options,
-  run: (admin: GrantAdmin) => string,
-): Promise<void> {
-  if (sample && !database)
-    throw new ConfigError('Start the sample with --database <file>, and pass it here too.');
+async function startSample(
+  { port = SAMPLE_PORT, database, clientDocuments }: Options,
+  log: Logger,
+): Promise<RunningGuard> {
+  const { startSampleGuard } = await import('../guard/sample/start-sample-guard.js');
+  return startSampleGuard({ port, database, clientDocuments, log, env: process.env });
+}
+
+async function startConfigured(
+  { config, port, clientDocuments }: Options,
+  log: Logger,
+): Promise<RunningGuard> {
+  const { startGuard } = await import('../guard/start-guard.js');
+  // Without the flag commander says true, which must not overrule the file.
+  const overrides = { port, ...(!clientDocuments && { clientDocuments }) };
+  return startGuard({ configPath: config, env: await environment(), log, ...overrides });
+}
+
+async function manage(options: Options, run: (admin: GrantAdmin) => string): Promise<void> {
   const { GrantAdmin } = await import('../guard/grant-admin.js');
-  const admin = new GrantAdmin(
-    database
-      ? { database, teams: (await import('../guard/sample/sample-people.js')).SAMPLE_TEAMS }
-      : (await import('../guard/config/read-guard-config.js')).readGrantSettings(config, process.env),
-  );
+  const admin = new GrantAdmin(await grantSettings(options));
   try {
     console.log(run(admin));
   } finally {
@@ -80,8 +85,24 @@ async function manage(
   }
 }
 
+async function grantSettings({ config, sample, database }: Options): Promise<GrantSettings> {
+  if (!sample) {
+    const { readGrantSettings } = await import('../guard/config/read-guard-config.js');
+    return readGrantSettings(config, await environment());
+  }
+  if (!database) throw new ConfigError('Start the sample with --database <file>, and pass it here too.');
+  const { SAMPLE_TEAMS } = await import('../guard/sample/sample-people.js');
+  return { database, teams: SAMPLE_TEAMS };
+}
+
+async function environment(): Promise<NodeJS.ProcessEnv> {
+  const { loadEnv } = await import('../config/load-env.js');
+  return loadEnv(process.env);
+}
+
 function parsePort(text: string): number {
-  if (!/^\d+$/.test(text) || Number(text) > 65535)
+  if (!/^\d+$/.test(text) || Number(text) > 65535) {
     throw new InvalidArgumentError('Use a number from 0 to 65535.');
+  }
   return Number(text);
 }

@@ -51,7 +51,7 @@ export async function createGuard({ config, signIn, log, createFetch }: Options)
       response.type('text').send('ok\n');
     })
     .use(
-      metadataRoutes(context),
+      metadataRoutes(context, config.clientDocuments),
       clientRoutes(context, requestsPerMinute),
       browserRoutes(context, { signIn, findClient, requestsPerMinute }),
     );

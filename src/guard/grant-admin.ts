@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
 import { ConfigError } from '../config/config-error.js';
-import type { GuardConfig } from './config/guard-config.js';
+import type { GrantSettings } from './config/guard-config.js';
 import { foldEmail, Roster } from './roster.js';
 import type { Grant } from './store/grants.js';
 import { type GuardStore, openGuardStore } from './store/open-guard-store.js';
@@ -10,7 +10,7 @@ export class GrantAdmin {
   private readonly store: GuardStore;
   private readonly roster: Roster;
 
-  constructor({ database, teams }: Pick<GuardConfig, 'database' | 'teams'>) {
+  constructor({ database, teams }: GrantSettings) {
     if (!existsSync(database)) {
       throw new ConfigError(`There is no database at ${database}. Start the guard once, or check --config.`);
     }

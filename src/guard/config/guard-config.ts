@@ -11,11 +11,16 @@ export interface GuardConfig {
   proxyHops: number;
   /** For each address, at each of the registration, token and revocation endpoints. */
   requestsPerMinute: number;
+  /** Whether clients are invited to name a metadata document, which takes a way out to the internet. */
+  clientDocuments: boolean;
   database: string;
   /** Header names are in lower case. */
   upstream: { url: string; headers: Record<string, string> };
   signIn: { issuer: string; clientId: string; clientSecret: string; requiredClaims: Record<string, string> };
   teams: Team[];
 }
+
+/** The part that managing grants needs, so that the operator's shell need not hold the secrets. */
+export type GrantSettings = Pick<GuardConfig, 'database' | 'teams'>;
 
 export const DEFAULT_REQUESTS_PER_MINUTE = 600;

@@ -5,7 +5,7 @@ import { isSecureUrl } from '../is-secure-url.js';
 import { PATHS } from '../paths.js';
 import { DEFAULT_REQUESTS_PER_MINUTE } from './guard-config.js';
 
-const MEMBER = /^(?:[^\s@,;<>*]+@)?[a-z\d-]+(?:\.[a-z\d-]+)+$/i;
+const MEMBER = /^(?:[^\s\p{C}@,;:<>*]+@)?[A-Za-z\d-]+(?:\.[A-Za-z\d-]+)+$/u;
 const HEADER_NAME = /^[\w!#$%&'*+.^`|~-]+$/;
 const HEADER_VALUE = /^[\t\x20-\x7e]+$/;
 
@@ -28,7 +28,7 @@ export function guardSchema(env: NodeJS.ProcessEnv) {
   const whole = (min: number, max: number) => {
     const what = `a whole number from ${min} to ${max}`;
     return z.preprocess(
-      (value) => (typeof value === 'number' ? String(value) : value),
+      (value) => (value === undefined ? value : String(value)),
       text(what, (value) => /^\d+$/.test(value) && Number(value) >= min && Number(value) <= max).transform(
         Number,
       ),
@@ -71,6 +71,7 @@ export function guardSchema(env: NodeJS.ProcessEnv) {
     }).prefault({}),
     proxyHops: whole(0, 10).optional(),
     requestsPerMinute: whole(1, 1_000_000).default(DEFAULT_REQUESTS_PER_MINUTE),
+    clientDocuments: z.boolean({ error: expected('true or false') }).default(true),
     database: text('the path of a file').optional(),
     upstream: section({
       url: text(

@@ -2,7 +2,7 @@ import { dirname, parse, resolve } from 'node:path';
 import { z } from 'zod';
 import { ConfigError } from '../../config/config-error.js';
 import { readJsonFile } from '../../config/read-json-file.js';
-import type { GuardConfig } from './guard-config.js';
+import type { GrantSettings, GuardConfig } from './guard-config.js';
 import { guardSchema } from './guard-schema.js';
 
 const PORT_BEHIND_PROXY = 8080;
@@ -24,11 +24,7 @@ export function readGuardConfig(path: string, env: NodeJS.ProcessEnv): GuardConf
   };
 }
 
-/** The part that managing grants needs, so that the operator's shell need not hold the secrets. */
-export function readGrantSettings(
-  path: string,
-  env: NodeJS.ProcessEnv,
-): Pick<GuardConfig, 'database' | 'teams'> {
+export function readGrantSettings(path: string, env: NodeJS.ProcessEnv): GrantSettings {
   const { database, teams } = read(path, guardSchema(env).pick({ database: true, teams: true }).loose());
   return { database: databasePath(path, database), teams };
 }

@@ -1,6 +1,8 @@
+import { InvalidRequestError } from '@modelcontextprotocol/sdk/server/auth/errors.js';
 import { type RequestHandler, Router } from 'express';
 import { sendPage } from '../../http/page.js';
 import type { Context } from '../context.js';
+import { MAX_LINK_LENGTH } from '../limit-requests.js';
 import { codePage } from '../pages/code-page.js';
 import { consentPage, noTeamPage } from '../pages/consent-page.js';
 import { Refusal } from '../pages/refusal.js';
@@ -20,6 +22,9 @@ export function authorizeRoutes(
   const authorize: RequestHandler = async (request, response) => {
     const { searchParams, search } = new URL(request.url, resource.origin);
     const here = PATHS.authorize + search;
+    if (here.length > MAX_LINK_LENGTH) {
+      throw new InvalidRequestError(`The link is longer than ${MAX_LINK_LENGTH} characters.`);
+    }
     const asked = await readAuthorizationRequest(searchParams, findClient, resource);
     const { client, redirectUri, challenge, refusal, answer } = asked;
     if (refusal) {

@@ -35,7 +35,8 @@ export function createClientFinder({ store, log }: Context, createFetch: CreateF
     // The cause stays in the log: it would tell a stranger what this network can reach.
     throw new InvalidClientError(
       'The client metadata document could not be fetched. It must be JSON of at most 64 KB, ' +
-        'served from a public https address within 5 seconds, without a redirect.',
+        'served from a public https address within 5 seconds, without a redirect. If the guard has no ' +
+        'internet access, start it with --no-client-documents, and clients will register instead.',
     );
   }
 

@@ -7,7 +7,7 @@ import { SCOPE } from '../resource.js';
 export const GRANT_TYPES = ['authorization_code', 'refresh_token'];
 
 /** RFC 9728 and RFC 8414 metadata, and the key that verifies identity tokens. */
-export function metadataRoutes({ name, resource, signer }: Context): Router {
+export function metadataRoutes({ name, resource, signer }: Context, clientDocuments: boolean): Router {
   const issuer = resource.origin;
   return Router()
     .use(
@@ -26,7 +26,7 @@ export function metadataRoutes({ name, resource, signer }: Context): Router {
         token_endpoint_auth_methods_supported: ['none'],
         revocation_endpoint_auth_methods_supported: ['none'],
         authorization_response_iss_parameter_supported: true,
-        client_id_metadata_document_supported: true,
+        client_id_metadata_document_supported: clientDocuments,
       }),
     )
     .use([PATHS.resourceMetadata + resource.path, PATHS.resourceMetadata], (request, response, next) =>

@@ -34,7 +34,7 @@ ${ownRequest}</p>`;
 <dt>Where your approval goes</dt>
 <dd>${destination(redirectUri, resource.origin)}</dd>
 <dt>What it can do</dt>
-<dd>See and change whatever you can in ${name}, for the team below</dd>
+<dd>Read and make changes in ${name} in your name, for the team below</dd>
 </dl>
 <form method="post">
 <input type="hidden" name="account" value="${person.subject}">

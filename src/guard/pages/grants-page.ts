@@ -35,8 +35,9 @@ function grantForm({ roster, resource }: Context, grant: Grant): Html {
   return html`<form class="option" method="post" action="${PATHS.grants}">
 <input type="hidden" name="grant" value="${grant.id}">
 <strong><bdi>${grant.clientName}</bdi></strong><br>
-<small>Approval went to: ${destination(grant.redirectUri, resource.origin)}<br>
-Connected ${day(grant.createdAt)}, last active ${day(grant.refreshedAt)}</small>
+<small>Connected ${day(grant.createdAt)}<br>
+Through: ${destination(grant.redirectUri, resource.origin)}<br>
+Last active ${day(grant.refreshedAt)}</small>
 <div>${team}</div>
 <button name="action" value="revoke">Disconnect</button>
 </form>`;

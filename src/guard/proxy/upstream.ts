@@ -59,7 +59,6 @@ export class Upstream {
       if (outgoing.socket?.connecting) outgoing.destroy(new Error('Timed out connecting.'));
     });
     outgoing.on('error', (error) => {
-      request.resume();
       if (!response.headersSent && !response.destroyed)
         this.fail(response, 'cannot be reached', error.message);
     });
@@ -71,6 +70,8 @@ export class Upstream {
         : undefined;
     response.on('close', () => {
       clearTimeout(expiry);
+      // After an early answer, the rest of the body must be read or the client's connection stalls.
+      request.unpipe().resume();
       outgoing.destroy();
     });
 

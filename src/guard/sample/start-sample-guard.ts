@@ -21,6 +21,9 @@ interface Options {
   /** Where to keep keys and grants. Without it they last until `close`. */
   database?: string;
   requestsPerMinute?: number;
+  clientDocuments?: boolean;
+  /** Where the proxy variables are read from. */
+  env?: NodeJS.ProcessEnv;
   /** Makes the fetch for client metadata documents. */
   createFetch?: CreateFetch;
 }
@@ -30,7 +33,7 @@ export async function startSampleGuard(options: Options): Promise<RunningGuard> 
   const {
     log = createLogger('silent'),
     requestsPerMinute = DEFAULT_REQUESTS_PER_MINUTE,
-    createFetch = createGuardedFetch,
+    createFetch = (limits) => createGuardedFetch({ ...limits, env: options.env }),
   } = options;
   // Each server must be told the other's address, so both listen before either has a handler.
   let guard: Guard | undefined;
@@ -62,6 +65,7 @@ export async function startSampleGuard(options: Options): Promise<RunningGuard> 
     hostAliases: [`127.0.0.1:${front.port}`],
     proxyHops: 0,
     requestsPerMinute,
+    clientDocuments: options.clientDocuments ?? true,
     database: options.database ?? join(scratch, 'guard.db'),
     upstream: { url: upstreamUrl, headers: {} },
     teams: SAMPLE_TEAMS,

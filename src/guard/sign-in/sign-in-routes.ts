@@ -1,5 +1,6 @@
 import { Router } from 'express';
 import type { Context } from '../context.js';
+import { MAX_LINK_LENGTH } from '../limit-requests.js';
 import { Refusal } from '../pages/refusal.js';
 import { PATHS } from '../paths.js';
 import type { Person } from '../roster.js';
@@ -29,8 +30,9 @@ export function signInRoutes(
   return Router()
     .get(PATHS.signIn, async (request, response) => {
       const query = new URL(request.url, resource.origin).searchParams;
-      const wanted = query.get('returnTo');
-      const returnTo = wanted?.startsWith(`${PATHS.authorize}?`) ? wanted : PATHS.grants;
+      const wanted = query.get('returnTo') ?? '';
+      const isOurs = wanted.startsWith(`${PATHS.authorize}?`) && wanted.length <= MAX_LINK_LENGTH;
+      const returnTo = isOurs ? wanted : PATHS.grants;
       const secrets = { nonce: newSecret(), verifier: newSecret() };
       const state = store.signIns.issue({ ...secrets, returnTo, browser: sessions.mark(request, response) });
       response.redirect(303, await provider.start({ ...secrets, state, redirectUri }, query.has('switch')));
