@@ -18,6 +18,7 @@ interface Options {
 export function guardCommand(): Command {
   const guard = new Command('guard')
     .description('put an in-house MCP server behind per-person sign-in')
+    .showHelpAfterError('Run it with --help to see what it takes.')
     .configureHelp({ showGlobalOptions: true })
     .option('--config <file>', "the guard's settings", 'guard.json')
     .addOption(

@@ -16,7 +16,7 @@ export const TEAMS = [
   { id: 'finance', name: 'Finance', detail: 'Invoices', members: ['Alice@Example.com'] },
 ];
 
-export async function freePort() {
+async function freePort() {
   const { port, close } = await listen(() => {});
   await close();
   return port;

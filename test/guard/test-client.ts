@@ -22,7 +22,7 @@ export async function register(url, metadata, headers = {}) {
   );
 }
 
-export const MCP_HEADERS = {
+const MCP_HEADERS = {
   'content-type': 'application/json',
   accept: 'application/json, text/event-stream',
 };

@@ -13,7 +13,7 @@ import type { ClientFinder } from './client-finder.js';
 const SINGLE_PARAMETERS = ['response_type', 'code_challenge', 'code_challenge_method', 'state', 'scope'];
 
 /** A request whose client and redirect URI are known to belong together, so that it may be answered. */
-export interface AuthorizationRequest {
+interface AuthorizationRequest {
   client: Client;
   redirectUri: string;
   challenge: string;

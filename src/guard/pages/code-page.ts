@@ -10,7 +10,7 @@ const COPY = `document.querySelector('button').onclick = async ({ target }) => {
 
 /** The redirect URI for a client with no browser. Anyone can link here, so only a code's shape is shown. */
 export function codePage(code: unknown): Page {
-  if (typeof code !== 'string' || !/^[\w-]{43}$/.test(code)) {
+  if (typeof code !== 'string' || !/^[\da-f]{64}$/.test(code)) {
     return {
       title: 'Nothing was connected',
       body: html`<p>The request was cancelled or refused. To try again, start over in your app.</p>`,
@@ -18,7 +18,7 @@ export function codePage(code: unknown): Page {
   }
   return {
     title: 'Paste this code into your app',
-    body: html`<textarea readonly rows="2" aria-label="Code">${code}</textarea>
+    body: html`<textarea readonly rows="3" aria-label="Code">${code}</textarea>
 <button class="primary">Copy</button>
 <p>It works once, within five minutes. If the app asks for a link instead, copy this page's address.</p>
 <p class="caution">Paste it only into the app where you started connecting. If someone asked you to send

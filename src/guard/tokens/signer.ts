@@ -44,7 +44,7 @@ export async function loadSigner(store: GuardStore, issuer: string): Promise<Sig
   const keys = {
     HS256: await crypto.subtle.importKey(
       'raw',
-      Buffer.from(store.key('token', newSecret), 'base64url'),
+      Buffer.from(store.key('token', newSecret), 'hex'),
       { name: 'HMAC', hash: 'SHA-256' },
       false,
       ['sign', 'verify'],
