@@ -132,7 +132,7 @@ test.each([
 
 test('slaude connects, and the CLI calls a tool and refreshes', async () => {
   const env = scratchHome(guard.url);
-  const { PATH, HOME } = env;
-  await signInThrough(process.execPath, [MAIN, 'connect', 'sample'], { PATH, HOME, SLAUDE_HOME: HOME });
+  const slaudeEnv = { PATH: env.PATH, HOME: scratchDir(), SLAUDE_HOME: env.HOME };
+  await signInThrough(process.execPath, [MAIN, 'connect', 'sample'], slaudeEnv);
   await expectCliToCallAndRefresh(env);
 });
