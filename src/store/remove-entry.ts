@@ -2,13 +2,13 @@ import { statSync } from 'node:fs';
 import { credentialsPath, readCredentials, writeCredentials } from './credentials-file.js';
 import type { Entry } from './entry.js';
 import { withStoreErrors } from './store-error.js';
-import { refreshLock, withLocks, writeLock } from './with-locks.js';
+import { withEntryLocks } from './with-locks.js';
 
 /** Returns what it removed. A refresh under way finishes first, so those are the tokens to revoke. */
 export function removeEntry(configDir: string, key: string): Promise<Entry | undefined> {
   return withStoreErrors(credentialsPath(configDir), () => {
     if (!statSync(configDir, { throwIfNoEntry: false })) return undefined;
-    return withLocks([refreshLock(configDir, key), writeLock(configDir)], async (assertHeld) => {
+    return withEntryLocks(configDir, key, async (assertHeld) => {
       const credentials = await readCredentials(configDir);
       const { [key]: removed, ...mcpOAuth } = credentials.mcpOAuth;
       if (removed) await writeCredentials(configDir, { ...credentials, mcpOAuth }, assertHeld);

@@ -1,5 +1,5 @@
-import { statSync } from 'node:fs';
-import { join } from 'node:path';
+import { readdirSync, statSync } from 'node:fs';
+import { basename, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import lockfile from 'proper-lockfile';
 import { StoreError } from './store-error.js';
@@ -17,6 +17,9 @@ const HEARTBEAT_MS = 5000;
 /** How much longer than a lock takes to go stale we wait for it. */
 const PATIENCE = 1.25;
 const LONGEST_PAUSE_MS = 50;
+const GIVE_WAY_MS = 250;
+const REFRESH_PREFIX = 'mcp-refresh-';
+const REFRESH_STALE_MS = 60_000;
 
 /** The CLI holds this around each read-modify-write of the credentials file. */
 export function writeLock(configDir: string): Lock {
@@ -25,7 +28,23 @@ export function writeLock(configDir: string): Lock {
 
 /** The CLI holds this around a whole refresh of one entry. It is taken before the write lock. */
 export function refreshLock(configDir: string, key: string): Lock {
-  return { file: join(configDir, `mcp-refresh-${key.replace(/[^a-zA-Z0-9]/g, '_')}.lock`), staleMs: 60_000 };
+  return {
+    file: join(configDir, `${REFRESH_PREFIX}${key.replace(/[^a-zA-Z0-9]/g, '_')}.lock`),
+    staleMs: REFRESH_STALE_MS,
+  };
+}
+
+/** Runs `work` with the right to change the entry under `key`. */
+export async function withEntryLocks<Result>(
+  configDir: string,
+  key: string,
+  work: (assertHeld: AssertHeld) => Promise<Result>,
+): Promise<Result> {
+  // A CLI that is refreshing any entry is about to need the write lock, and tries for it only now and then.
+  // Writes back to back would shut it out while it holds the only copy of a rotated token.
+  const until = Date.now() + GIVE_WAY_MS;
+  while (Date.now() < until && isAnyRefreshing(configDir)) await sleep(5);
+  return withLocks([refreshLock(configDir, key), writeLock(configDir)], work);
 }
 
 /**
@@ -91,4 +110,10 @@ function tryLocks(locks: Lock[], onCompromised: () => void): (() => void) | unde
 function isHeld({ file, staleMs }: Lock): boolean {
   const stats = statSync(`${file}.lock`, { throwIfNoEntry: false });
   return stats !== undefined && stats.mtimeMs >= Date.now() - staleMs;
+}
+
+function isAnyRefreshing(configDir: string): boolean {
+  return readdirSync(configDir)
+    .filter((name) => name.startsWith(REFRESH_PREFIX))
+    .some((name) => isHeld({ file: join(configDir, basename(name, '.lock')), staleMs: REFRESH_STALE_MS }));
 }

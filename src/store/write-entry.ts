@@ -5,7 +5,7 @@ import { credentialsPath, readCredentials, writeCredentials } from './credential
 import type { Entry } from './entry.js';
 import { oauthKey } from './oauth-key.js';
 import { withStoreErrors } from './store-error.js';
-import { refreshLock, withLocks, writeLock } from './with-locks.js';
+import { withEntryLocks } from './with-locks.js';
 
 /**
  * Makes `grant` the server's whole entry and keeps everything else in the file. The locks can take a
@@ -28,7 +28,7 @@ export function writeEntry(
 
   return withStoreErrors(credentialsPath(configDir), () => {
     mkdirSync(configDir, { recursive: true, mode: 0o700 });
-    return withLocks([refreshLock(configDir, key), writeLock(configDir)], async (assertHeld) => {
+    return withEntryLocks(configDir, key, async (assertHeld) => {
       const credentials = await readCredentials(configDir);
       if (stillWanted && !stillWanted()) return false;
       // First, so that any failure leaves the old entry in place.

@@ -17,12 +17,13 @@ function abandon({ file, staleMs }, staleInMs) {
 }
 
 /** Starts `change` while a CLI is in the middle of refreshing Alice's entry. */
-async function duringRefresh(rig, change) {
+async function duringRefresh(rig, change, answer = (forward) => forward()) {
   const gate = new EventEmitter();
+  const opened = once(gate, 'open');
   await rig.interceptRefresh(async (forward) => {
     gate.emit('arrived');
-    await once(gate, 'open');
-    return forward();
+    await opened;
+    return answer(forward);
   });
   await writeEntry(rig.dir, rig.server, await rig.signIn('alice', EXPIRED));
   const cli = rig.startCli();
@@ -30,7 +31,7 @@ async function duringRefresh(rig, change) {
   expect(existsSync(`${refreshLock(rig.dir, oauthKey(rig.server)).file}.lock`)).toBe(true);
 
   const changed = change();
-  // Another entry need not wait. By the time it is written, a change that did not wait would be too.
+  // Another entry waits only briefly. By the time it is written, a change that did not wait would be too.
   await writeEntry(rig.dir, { ...rig.server, name: 'other' }, { accessToken: 'other' });
   expect(rig.provider.accountOf((await rig.entry())?.accessToken)).toBe('alice');
   gate.emit('open');
@@ -45,6 +46,33 @@ test('an entry replaced during a refresh ends whole', async () => {
   await cli.reconnect();
   expect(await cli.call('whoami')).toBe('You are bob');
   expect(await rig.entry()).toMatchObject({ accessToken: bob.accessToken, refreshToken: bob.refreshToken });
+});
+
+test('an entry replaced during a refresh that is refused is not wiped with the old one', async () => {
+  const rig = await startRig();
+  const bob = await rig.signIn('bob');
+  let refusals = 1;
+  const refuse = (forward) =>
+    refusals-- > 0 ? Response.json({ error: 'invalid_grant' }, { status: 400 }) : forward();
+  const { cli } = await duringRefresh(rig, () => writeEntry(rig.dir, rig.server, bob), refuse);
+  await cli.reconnect();
+  expect(await cli.call('whoami')).toBe('You are bob');
+});
+
+test('a live process that was not told of a change never writes the old grant back', async () => {
+  const { dir, server, provider, entry, signIn, startCli } = await startRig();
+  await writeEntry(dir, server, await signIn('alice'));
+  const cli = startCli();
+  await cli.settled();
+  await writeEntry(dir, server, await signIn('bob'));
+  provider.expireAccessTokens();
+  expect(await cli.call('whoami')).toBe('You are bob');
+  expect(provider.accountOf((await entry()).refreshToken)).toBe('bob');
+
+  await removeEntry(dir, oauthKey(server));
+  provider.expireAccessTokens();
+  expect(await cli.call('whoami')).not.toContain('You are');
+  expect((await entry())?.refreshToken).toBeFalsy();
 });
 
 test('an entry removed during a refresh stays removed, and its newest tokens are given back', async () => {
@@ -81,19 +109,17 @@ test('writes beside a refreshing CLI lose nothing, and a reader never sees half 
       await cli.reconnect();
     }
   }
+  let written = 0;
   async function write() {
-    let count = 0;
     while (refreshing) {
-      await writeEntry(dir, { ...server, name: `other-${count++}` }, { accessToken: 'other' });
-      // The CLI backs off from a held lock, so it is left a gap, in which the file is read without one.
-      for (let read = 0; read < 20; read++) await readEntries(dir).then(() => new Promise(setImmediate));
+      await writeEntry(dir, { ...server, name: `other-${written++}` }, { accessToken: 'other' });
+      await readEntries(dir);
     }
-    return count;
   }
   const stop = () => {
     refreshing = false;
   };
-  const [written] = await Promise.all([write(), refresh().finally(stop)]);
+  await Promise.all([write(), write(), write(), refresh().finally(stop)]);
 
   expect(Object.keys(await readEntries(dir))).toHaveLength(written + 1);
   expect(provider.requestsTo('token')).toHaveLength(10);
