@@ -1,7 +1,9 @@
+import { join } from 'node:path';
+
 const PASSED_ON = [
   /^(PATH|HOME|USER|LANG|LC_\w+|TZ|TMPDIR)$/,
   /^ANTHROPIC_\w+$/,
-  /^CLAUDE_CODE_(OAUTH_TOKEN|DISABLE_NONESSENTIAL_TRAFFIC|MAX_OUTPUT_TOKENS|MAX_RETRIES)$/,
+  /^CLAUDE_CODE_(OAUTH_TOKEN|DISABLE_NONESSENTIAL_TRAFFIC|MAX_OUTPUT_TOKENS|MAX_RETRIES|MCP_STARTUP_WAIT_MS)$/,
   /^CLAUDE_CODE_(USE_(BEDROCK|VERTEX)|SKIP_(BEDROCK|VERTEX)_AUTH)$/,
   /^(AWS_\w+|CLOUD_ML_REGION|VERTEX_REGION_\w+|GOOGLE_APPLICATION_CREDENTIALS|(GCLOUD|GOOGLE_CLOUD)_PROJECT)$/,
   /^(https?|no)_proxy$/i,
@@ -17,12 +19,16 @@ export function cliEnvironment(configDir: string, env: NodeJS.ProcessEnv): NodeJ
   return {
     // The CLI's own ten retries would leave a thread silent for minutes while the model is down.
     CLAUDE_CODE_MAX_RETRIES: '3',
+    // One server that hangs would hold the first answer for 30 s. A late one joins when it is ready.
+    CLAUDE_CODE_MCP_STARTUP_WAIT_MS: '5000',
     ...Object.fromEntries(allowed),
     CLAUDE_CONFIG_DIR: configDir,
     // Memory would carry one thread's content into another.
     CLAUDE_CODE_DISABLE_AUTO_MEMORY: '1',
-    // These logs go outside the config dir, where forgetting a person would miss them.
-    CLAUDE_CODE_SKIP_MCP_DEBUG_LOG_FILES: '1',
+    // The CLI logs MCP traffic in the cache, which must go when the person is forgotten.
+    XDG_CACHE_HOME: join(configDir, 'cache'),
+    // The search tool is one of the built-in tools, which are all off.
+    ENABLE_TOOL_SEARCH: 'false',
     // The connectors of the operator's claude.ai account are nobody else's.
     ENABLE_CLAUDEAI_MCP_SERVERS: 'false',
     DISABLE_AUTOUPDATER: '1',

@@ -7,7 +7,7 @@ export function cliOptions(configDir: string, servers: Server[], env: NodeJS.Pro
   return {
     env: cliEnvironment(configDir, env),
     cwd: configDir,
-    mcpServers: Object.fromEntries(servers.map((server) => [server.name, cliConfig(server)])),
+    mcpServers: cliServers(servers),
     strictMcpConfig: true,
     settingSources: [],
     // With a file or shell tool, one person's process could read another's tokens.
@@ -16,6 +16,10 @@ export function cliOptions(configDir: string, servers: Server[], env: NodeJS.Pro
     verbatimPrompts: true,
     permissionMode: 'default',
   };
+}
+
+export function cliServers(servers: Server[]): Record<string, McpServerConfig> {
+  return Object.fromEntries(servers.map((server) => [server.name, cliConfig(server)]));
 }
 
 // No `oauth` block: the stored entry has all that a refresh needs.

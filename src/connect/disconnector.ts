@@ -1,0 +1,92 @@
+import { rm } from 'node:fs/promises';
+import type { Home } from '../config/home.js';
+import type { Identity } from '../config/identity.js';
+import type { RemoteServer } from '../config/server.js';
+import type { Audit } from '../db/audit.js';
+import type { Place } from '../db/place.js';
+import { revokeGrant } from '../oauth/revoke-grant.js';
+import type { Entry } from '../store/entry.js';
+import { oauthKey } from '../store/oauth-key.js';
+import { readEntries } from '../store/read-entries.js';
+import { removeEntry } from '../store/remove-entry.js';
+import { StoreError } from '../store/store-error.js';
+import type { Discoveries } from './discoveries.js';
+import type { FlowEndings } from './flow-endings.js';
+import type { LiveProcesses } from './live-processes.js';
+import { type ServerDirectory, takesSignIn } from './server-directory.js';
+
+interface DisconnectorParts {
+  home: Home;
+  servers: ServerDirectory;
+  discoveries: Discoveries;
+  endings: FlowEndings;
+  processes: LiveProcesses;
+  audit: Audit;
+}
+
+type Revocation = Awaited<ReturnType<typeof revokeGrant>>;
+
+const BY_HAND = 'To be sure, remove slaude from the connected apps in that account’s settings.';
+const REVOCATION_NOTES: Record<Revocation, string> = {
+  revoked: 'Its access is revoked.',
+  unsupported: `The token is deleted here, but the provider has no way to revoke it. ${BY_HAND}`,
+  failed: `The token is deleted here, but revoking it at the provider failed. ${BY_HAND}`,
+};
+
+/** Takes connections away. Each method gives sentences that say what happened. */
+export class Disconnector {
+  constructor(private readonly parts: DisconnectorParts) {}
+
+  async disconnect(identity: Identity, place: Place, name: string): Promise<string> {
+    const { home, servers, endings, processes } = this.parts;
+    const server = servers.find(identity, name);
+    endings.cancel(identity, 'removed', (flow) => flow.server === server.name);
+    const entry = await removeEntry(home.configDir(identity), oauthKey(server));
+    if (!entry || !holdsToken(entry)) return `${server.name} was not connected.`;
+    const [report] = await Promise.all([
+      this.#revoke(identity, place, entry),
+      processes.applyStore(identity, server.name),
+    ]);
+    return report;
+  }
+
+  /** Deletes a person's whole config dir, transcripts included, and revokes every token that was in it. */
+  async erase(user: Identity, place: Place): Promise<string[]> {
+    const { home, endings, processes } = this.parts;
+    const configDir = home.configDir(user);
+    endings.cancel(user, 'removed');
+    await processes.stopIdentity(user);
+    let reports: string[];
+    try {
+      const entries = Object.values(await readEntries(configDir)).filter(holdsToken);
+      reports = await Promise.all(entries.map((entry) => this.#revoke(user, place, entry)));
+    } catch (error) {
+      if (!(error instanceof StoreError && error.code === 'damaged')) throw error;
+      reports = ['Their credentials file was damaged, so its tokens could be deleted but not revoked.'];
+    }
+    await rm(configDir, { recursive: true, force: true, maxRetries: 3 });
+    return reports;
+  }
+
+  async #revoke(identity: Identity, place: Place, entry: Entry): Promise<string> {
+    const { servers, discoveries, audit } = this.parts;
+    const { serverName: name, serverUrl: url, discoveryState } = entry;
+    // The operator may have removed the server since.
+    const configured = servers
+      .all(identity)
+      .filter(takesSignIn)
+      .find((server) => server.name === name && server.url === url);
+    const server: RemoteServer = configured ?? { name, url, type: 'http', headers: {}, oauth: {} };
+    const grant = {
+      ...entry,
+      discoveryState: discoveryState && { oauthMetadataFound: true, ...discoveryState },
+    };
+    const revocation = await revokeGrant(server, grant, discoveries.fetchFor(server));
+    audit.record(identity, 'disconnect', place, `${name}: ${revocation}`);
+    return `Disconnected from ${name}. ${REVOCATION_NOTES[revocation]}`;
+  }
+}
+
+function holdsToken(entry: Entry): boolean {
+  return Boolean(entry.accessToken || entry.refreshToken);
+}

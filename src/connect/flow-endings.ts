@@ -1,0 +1,60 @@
+import { EventEmitter } from 'node:events';
+import type { Identity } from '../config/identity.js';
+import type { Audit } from '../db/audit.js';
+import type { Clients } from './clients.js';
+import type { CodeHistory } from './code-history.js';
+import type { Discoveries } from './discoveries.js';
+import type { Flow, Flows } from './flows.js';
+import { type Cancellation, cancelled, expired, INTERRUPTED, type Outcome } from './outcome.js';
+
+interface EndingParts {
+  flows: Flows;
+  codes: CodeHistory;
+  clients: Clients;
+  discoveries: Discoveries;
+  audit: Audit;
+}
+
+/** Every flow ends here, exactly once, and `ended` tells whoever shows it. */
+export class FlowEndings extends EventEmitter<{ ended: [flow: Flow, outcome: Outcome] }> {
+  readonly #stored = new Map<number, Flow>();
+
+  constructor(private readonly parts: EndingParts) {
+    super();
+  }
+
+  /** Its token is in the store, so it is too late to say that it was cancelled and nothing changed. */
+  markStored(flow: Flow): void {
+    this.#stored.set(flow.id, flow);
+  }
+
+  end(flow: Flow, outcome: Outcome): void {
+    const { flows, codes, clients, discoveries, audit } = this.parts;
+    const ended = flows.remove(flow) ?? this.#stored.get(flow.id);
+    if (!ended) return;
+    if (this.#stored.delete(flow.id) && outcome.result === 'cancelled' && outcome.code !== 'removed') {
+      this.markStored(ended);
+      return;
+    }
+    const worked = outcome.result === 'connected';
+    clients.judge(flow.server, flow.handshake.client, worked);
+    if (!worked) codes.noteUnfinished(flow);
+    if (outcome.result === 'failed') discoveries.drop(flow.server);
+    const detail = worked ? flow.server : `connect ${flow.server}: ${outcome.code}`;
+    audit.record(flow.identity, worked ? 'connect' : 'refusal', flow.place, detail);
+    this.emit('ended', ended, outcome);
+  }
+
+  cancel(identity: Identity, why: Cancellation, which: (flow: Flow) => boolean = () => true): void {
+    for (const flow of this.parts.flows.openOf(identity).filter(which)) this.end(flow, cancelled(why));
+  }
+
+  expireOld(): void {
+    for (const flow of this.parts.flows.expired()) this.end(flow, expired(flow));
+  }
+
+  /** A code that may have reached the provider is never sent again. */
+  failInterrupted(): void {
+    for (const flow of this.parts.flows.interrupted()) this.end(flow, INTERRUPTED);
+  }
+}

@@ -1,0 +1,98 @@
+import { APP_HOME, isDirectMessage, type Place, placeKey } from '../db/place.js';
+import { looksLikeCode } from '../oauth/looks-like-code.js';
+import { type OAuthCallback, parseOAuthCallback } from '../oauth/parse-oauth-callback.js';
+import type { CodeHistory } from './code-history.js';
+import { ConnectError } from './connect-error.js';
+import type { Flow, Flows } from './flows.js';
+import type { Redirects } from './redirects.js';
+import type { ServerDirectory } from './server-directory.js';
+
+const MIN_CODE_LENGTH = 8;
+const MIN_RANDOM_LENGTH = 16;
+const POSSIBLE_CODES = /[\w-][\w.~+/=-]{6,}[\w=-]/g;
+
+/** Tells a pasted callback from ordinary talk, and finds the flow that it is for. */
+export class Pastes {
+  constructor(
+    private readonly parts: {
+      flows: Flows;
+      codes: CodeHistory;
+      redirects: Redirects;
+      servers: ServerDirectory;
+    },
+  ) {}
+
+  /** A lone token counts only from someone who was signing in here: from others it is a commit or an id. */
+  recognise(text: string, user: string, place: Place): OAuthCallback | undefined {
+    const hasOpenFlow = this.#reachable(user, place).length > 0;
+    const callback = parseOAuthCallback(text);
+    if (
+      callback?.kind === 'redirect' &&
+      (this.#isOurs(callback) || (hasOpenFlow && callback.params.has('state')))
+    ) {
+      return callback;
+    }
+    const lone = loneCode(text);
+    const couldHaveCode =
+      this.parts.flows.openOf(user).length > 0 || this.parts.codes.hasUnfinished(user, place);
+    return lone && couldHaveCode ? lone : this.#spentCodeIn(text);
+  }
+
+  /** For earlier messages, where nobody can be asked what they meant. */
+  mayHoldCallback(text: string): boolean {
+    const callback = parseOAuthCallback(text);
+    if (callback?.kind === 'redirect' && (this.#isOurs(callback) || callback.params.has('state')))
+      return true;
+    return (loneCode(text) ?? this.#spentCodeIn(text)) !== undefined;
+  }
+
+  /** `user` must be allowed to act as themselves in `place`. */
+  flowFor(callback: OAuthCallback, user: string, place: Place): Flow {
+    const reachable = this.#reachable(user, place);
+    const state = callback.kind === 'redirect' ? callback.params.get('state') : null;
+    const named = state ? this.parts.flows.byState(state) : undefined;
+    if (named?.identity === user && !reachable.some(({ id }) => id === named.id)) {
+      throw new ConnectError(
+        'no-flow',
+        `That is for your sign-in to ${named.server}. Paste it where you pressed Connect.`,
+      );
+    }
+    const flow = reachable.find(({ id }) => id === named?.id) ?? reachable[0];
+    if (flow) return flow;
+    throw new ConnectError(
+      'no-flow',
+      'That looks like a sign-in code, so I kept it from the model. No sign-in is waiting for it here: it may have ' +
+        'finished or expired. If you are not connected yet, press Connect again.',
+    );
+  }
+
+  /** A DM is private throughout, so any part of it can finish what began there or in App Home. */
+  #reachable(user: string, place: Place): Flow[] {
+    return this.parts.flows
+      .openOf(user)
+      .filter((flow) =>
+        isDirectMessage(place)
+          ? [place.channel, APP_HOME.channel].includes(flow.place.channel)
+          : placeKey(flow.place) === placeKey(place),
+      );
+  }
+
+  /** `?code=US&state=CA` is somebody's link, not a callback. */
+  #isOurs({ params, address }: OAuthCallback & { kind: 'redirect' }): boolean {
+    const code = params.get('code') ?? '';
+    const state = params.get('state');
+    if (looksLikeCode(code, state ? MIN_CODE_LENGTH : MIN_RANDOM_LENGTH)) return true;
+    if (state && state.length >= MIN_RANDOM_LENGTH) return true;
+    return address !== undefined && this.parts.redirects.isOurs(address, this.parts.servers.connectable());
+  }
+
+  #spentCodeIn(text: string): OAuthCallback | undefined {
+    const code = text.match(POSSIBLE_CODES)?.find((word) => this.parts.codes.spentOn(word) !== undefined);
+    return code === undefined ? undefined : { kind: 'bare-code', code };
+  }
+}
+
+function loneCode(text: string): OAuthCallback | undefined {
+  const lone = parseOAuthCallback(text, { expected: true });
+  return lone?.kind === 'bare-code' && looksLikeCode(lone.code, MIN_CODE_LENGTH) ? lone : undefined;
+}

@@ -1,0 +1,108 @@
+import type { Logger } from '../config/create-logger.js';
+import type { Home } from '../config/home.js';
+import type { RemoteServer } from '../config/server.js';
+import { checkToken } from '../oauth/check-token.js';
+import { exchangeCode } from '../oauth/exchange-code.js';
+import { OAuthFailure, type OAuthFailureCode } from '../oauth/oauth-failure.js';
+import type { OAuthCallback } from '../oauth/parse-oauth-callback.js';
+import { validateCallback } from '../oauth/validate-callback.js';
+import { oauthKey } from '../store/oauth-key.js';
+import { readEntries } from '../store/read-entries.js';
+import { writeEntry } from '../store/write-entry.js';
+import type { CodeHistory } from './code-history.js';
+import { ConnectError, explain, isExplained } from './connect-error.js';
+import type { Discoveries } from './discoveries.js';
+import type { FlowEndings } from './flow-endings.js';
+import type { Flow, Flows } from './flows.js';
+import type { LiveProcesses } from './live-processes.js';
+import { cancelled, connected, type Outcome } from './outcome.js';
+import type { ServerDirectory } from './server-directory.js';
+
+interface FinisherParts {
+  home: Home;
+  servers: ServerDirectory;
+  discoveries: Discoveries;
+  flows: Flows;
+  codes: CodeHistory;
+  endings: FlowEndings;
+  processes: LiveProcesses;
+  log: Logger;
+  assertEnabled(): Promise<void>;
+}
+
+/** Faults of the paste, not of the sign-in. */
+const PASTE_FAULTS: OAuthFailureCode[] = ['state-mismatch', 'bare-code-refused', 'malformed-callback'];
+
+/** The second half of a sign-in: from a callback, however it came, to a token in use. */
+export class SignInFinisher {
+  constructor(private readonly parts: FinisherParts) {}
+
+  /** Gives the outcome when the flow has ended. Throws when it is still open for another try. */
+  async finish(flow: Flow, callback: OAuthCallback): Promise<Outcome> {
+    const { home, flows, codes, endings, log, assertEnabled } = this.parts;
+    await assertEnabled();
+    // No code is spent on a token that could not be stored.
+    await readEntries(home.configDir(flow.identity));
+    const isBare = callback.kind === 'bare-code';
+    // A provider that sees a code twice may revoke what it issued for it (RFC 6749, 4.1.2).
+    const spentOn = codes.spentOn(isBare ? callback.code : (callback.params.get('code') ?? ''));
+    if (spentOn !== undefined && (isBare || spentOn === flow.id)) {
+      throw new ConnectError(
+        'code-spent',
+        'That code has been tried already. If you are not connected, open the sign-in link again.',
+      );
+    }
+    if (!flows.claim(flow)) throw new ConnectError('in-progress', 'This sign-in is already being finished.');
+
+    let outcome: Outcome;
+    try {
+      outcome = await this.#redeem(flow, callback);
+    } catch (error) {
+      // Anything can be taken for a bare code, so its rejection proves nothing about the sign-in.
+      if (
+        error instanceof OAuthFailure &&
+        (PASTE_FAULTS.includes(error.code) || (isBare && error.code === 'code-rejected'))
+      ) {
+        flows.reopen(flow);
+        throw error;
+      }
+      if (!isExplained(error)) log.error({ err: error }, 'a sign-in failed unexpectedly');
+      outcome = { result: 'failed', ...explain(error) };
+    }
+    endings.end(flow, outcome);
+    return outcome;
+  }
+
+  async #redeem(flow: Flow, callback: OAuthCallback): Promise<Outcome> {
+    const { home, discoveries, flows, codes, endings, processes } = this.parts;
+    const { identity, handshake } = flow;
+    const validated = validateCallback(handshake, callback);
+    const server = this.#serverOf(flow);
+    const fetch = discoveries.fetchFor(server);
+    codes.spend(validated.get('code') ?? '', flow);
+    const grant = await exchangeCode(handshake, validated, fetch);
+    await checkToken(server, grant.accessToken, fetch, handshake.discovery);
+
+    const stillWanted = (): boolean => flows.byId(flow.id) !== undefined;
+    // Checked first as well, so that a forgotten person's folder is not made again.
+    if (!stillWanted() || !(await writeEntry(home.configDir(identity), server, grant, { stillWanted }))) {
+      return cancelled('cancelled');
+    }
+    endings.markStored(flow);
+    if (await processes.applyStore(identity, server.name)) return connected(flow);
+    throw new ConnectError(
+      'cli-failed',
+      `Your sign-in is saved, but Claude could not load the tools of ${server.name} just now. ` +
+        'It will try again with your next message.',
+    );
+  }
+
+  #serverOf({ identity, server: name, key }: Flow): RemoteServer {
+    const server = this.parts.servers.find(identity, name);
+    if (oauthKey(server) === key) return server;
+    throw new ConnectError(
+      'server-changed',
+      `The address of ${name} changed during the sign-in. Connect again.`,
+    );
+  }
+}

@@ -1,0 +1,43 @@
+import type { Home } from '../config/home.js';
+import type { Identity } from '../config/identity.js';
+import type { Server } from '../config/server.js';
+import { oauthKey } from '../store/oauth-key.js';
+import { readEntries } from '../store/read-entries.js';
+import { StoreError } from '../store/store-error.js';
+import type { Discoveries } from './discoveries.js';
+import { type ServerDirectory, takesSignIn } from './server-directory.js';
+import { within } from './within.js';
+
+const FIRST_DISCOVERY_MS = 1000;
+
+/**
+ * The servers to give a CLI process. One that turns away everyone without a token is left out until there
+ * is one: the CLI would register a client there that nobody can use, for every person.
+ */
+export async function usableServers(
+  { home, servers, discoveries }: { home: Home; servers: ServerDirectory; discoveries: Discoveries },
+  identity: Identity,
+): Promise<Server[]> {
+  const entries = await readEntries(home.configDir(identity)).catch((error) => {
+    if (error instanceof StoreError && error.code === 'damaged') return undefined;
+    throw error;
+  });
+  const all = servers.all(identity);
+  const tokenless = all.filter(takesSignIn).filter((server) => {
+    const entry = entries?.[oauthKey(server)];
+    return !entry?.accessToken && !entry?.refreshToken;
+  });
+  const unknown = tokenless.filter((server) => !discoveries.lastFinding(server));
+  if (unknown.length > 0)
+    await within(FIRST_DISCOVERY_MS, Promise.all(unknown.map((server) => discoveries.find(server))));
+
+  const withheld = new Set<Server>(
+    tokenless.filter((server) => {
+      const finding = discoveries.lastFinding(server);
+      // At any 401 the CLI writes its store, and it would write over a damaged one.
+      if (!entries) return !finding || finding.discovery || finding.problem;
+      return finding?.discovery?.route.guarded;
+    }),
+  );
+  return all.filter((server) => !withheld.has(server));
+}

@@ -1,0 +1,47 @@
+import type { Logger } from '../config/create-logger.js';
+import type { Database } from './open-database.js';
+import type { Place } from './place.js';
+import { Table } from './table.js';
+
+export type AuditAction = 'lock' | 'release' | 'connect' | 'disconnect' | 'refusal' | 'approval' | 'forget';
+
+export interface AuditRecord extends Place {
+  at: number;
+  user: string;
+  action: AuditAction;
+  /** Names and codes only: never a secret, a message or a tool's arguments. */
+  detail: string;
+}
+
+export class Audit extends Table {
+  constructor(
+    db: Database,
+    private readonly log: Logger,
+  ) {
+    super(db);
+  }
+
+  /** Logged as well, so that a full disk neither loses the record nor stops what it describes. */
+  record(user: string, action: AuditAction, { channel, thread }: Place, detail = ''): void {
+    const record = { user, action, channel, thread, detail };
+    this.log.info(record, 'audit');
+    try {
+      this.sql('INSERT INTO audit VALUES (?, :user, :action, :channel, :thread, :detail)').run(
+        Date.now(),
+        record,
+      );
+    } catch (err) {
+      this.log.error({ err }, 'could not store an audit record');
+    }
+  }
+
+  read(user?: string): IterableIterator<AuditRecord> {
+    return this.sql<AuditRecord>(
+      'SELECT * FROM audit WHERE user = coalesce(?, user) ORDER BY at, rowid',
+    ).iterate(user);
+  }
+
+  keepDays(days: number): void {
+    this.sql('DELETE FROM audit WHERE at < ?').run(Date.now() - days * 86_400_000);
+  }
+}
