@@ -1,4 +1,4 @@
-export type FetchFailureCode = 'not-https' | 'forbidden-address' | 'timeout' | 'too-large' | 'network';
+type FetchFailureCode = 'not-https' | 'forbidden-address' | 'timeout' | 'too-large' | 'network';
 
 /** Why a guarded request got no reply. The message names the host alone: a path or query may hold a secret. */
 export class FetchFailure extends Error {

@@ -1,6 +1,6 @@
 import type { AddressKind } from './address-kind.js';
 
-export interface Connection {
+interface Connection {
   to: AddressKind;
   encrypted: boolean;
   /** The operator's server is at a private or loopback address. */

@@ -7,7 +7,7 @@ import type { Reply } from './request.js';
 import { resourceMetadataUrls } from './well-known-urls.js';
 import { OPERATOR, shown } from './wording.js';
 
-export interface ResourceMetadata {
+interface ResourceMetadata {
   url: string;
   resource?: string;
   authorizationServers?: string[];

@@ -13,7 +13,8 @@ export const optionalList = z
   .optional()
   .catch(undefined);
 
-export const optionalSeconds = z.coerce.number().positive().optional().catch(undefined);
+/** Centuries are a way of writing "never". */
+export const optionalSeconds = z.coerce.number().positive().max(1e10).optional().catch(undefined);
 
 export const flag = z
   .unknown()

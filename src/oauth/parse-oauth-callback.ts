@@ -66,7 +66,7 @@ function unwrap(pieces: Piece[], spacesWrap: boolean): Piece[] {
 
 function asRedirect(text: string): Redirect | undefined {
   if (!/(?:code|error)=/.test(text)) return undefined;
-  const parts = text.replace(/^[([{*_~]+/, '').split(/[?#]/, 4);
+  const parts = text.replace(/^(?:[({*_~]|\[(?!:))+/, '').split(/[?#]/, 4);
   const [start = ''] = parts;
   for (const part of parts) {
     const params = new URLSearchParams(part.replace(/^\w+:(?=\w+=)/, ''));
@@ -83,7 +83,7 @@ function asRedirect(text: string): Redirect | undefined {
 function asAddress(text: string): string | undefined {
   const scheme = text.search(/https?:\/\//i);
   // Browsers hide the scheme, and only loopback addresses go without https.
-  const assumed = /^(?:localhost|127\.|\[?::1\])/i.test(text) ? 'http' : 'https';
+  const assumed = /^(?:localhost|127\.|\[::1\])/i.test(text) ? 'http' : 'https';
   const url = /^\/|^$/.test(text)
     ? null
     : URL.parse(scheme >= 0 ? text.slice(scheme) : `${assumed}://${text}`);

@@ -14,7 +14,7 @@ export interface Handshake {
   discovery: Discovery;
 }
 
-export interface ConnectRequest {
+interface ConnectRequest {
   server: RemoteServer;
   discovery: Discovery;
   client: OAuthClient;

@@ -60,10 +60,13 @@ export async function probeServer(
 
   if (server.type === 'sse') return conclude(await send('GET', {}), 'initialize', true);
 
+  let refused: Probe | undefined;
   if (known?.greeting !== 'initialize') {
     const greeted = await send('POST', ...stateless('server/discover'));
     const probe = (): Probe => conclude(greeted, 'server/discover', true);
-    if (isDenial(greeted) || greeted.status === 429) return probe();
+    if (greeted.status === 429 || (greeted.status === 401 && !accessToken)) return probe();
+    // A gateway may refuse a method that it has never heard of, so the older greeting gets the last word.
+    if (isDenial(greeted)) refused = probe();
     // An older server does not know this greeting, but it says so only to a token that it has let in.
     if (known?.guarded && (isResult(greeted) || isUnknownRequest(greeted))) {
       return { ...probe(), outcome: 'answered' };
@@ -79,7 +82,9 @@ export async function probeServer(
   const sessionId = greeted.headers.get('mcp-session-id');
   const session: Record<string, string> = sessionId ? { 'mcp-session-id': sessionId } : {};
   try {
-    if (!isResult(greeted) || known?.guarded) return conclude(greeted, 'initialize', true);
+    if (refused && !isResult(greeted) && !isDenial(greeted)) return refused;
+    const isEnough = known?.guarded && known.greeting === 'initialize';
+    if (!isResult(greeted) || isEnough) return conclude(greeted, 'initialize', true);
     const listed = await send('POST', session, { id: 2, method: 'tools/list' });
     // A server may have no tools, or want more of a handshake first. Only a refusal outweighs its greeting.
     return conclude(isDenial(listed) ? listed : greeted, 'initialize', false);

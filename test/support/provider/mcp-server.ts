@@ -30,7 +30,8 @@ export async function serveMcp(
   const token = state.accessTokens.get(String(headers.authorization).replace('Bearer ', ''));
   const grant =
     token && token.expiresAt > Date.now() && !token.grant.revoked && !quirks.rejectTokens && token.grant;
-  const open = quirks.openMethods === 'all' || quirks.openMethods?.test(params.method ?? '');
+  // Whoever may open a session may also close it.
+  const open = quirks.openMethods === 'all' || quirks.openMethods?.test(params.method ?? 'initialize');
   const metadataUrl = state.mcpOrigin + state.paths['resource-metadata'];
   if (!grant && (!open || headers.authorization)) {
     const standard =

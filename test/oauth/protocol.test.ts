@@ -1,0 +1,253 @@
+import { describe, expect, test } from 'vitest';
+import { checkToken } from '../../src/oauth/check-token.js';
+import { chooseScope } from '../../src/oauth/choose-scope.js';
+import { clientMetadataDocument } from '../../src/oauth/client-metadata-document.js';
+import { coveringResource } from '../../src/oauth/covering-resource.js';
+import { discover } from '../../src/oauth/discover.js';
+import { knownClient } from '../../src/oauth/known-client.js';
+import { revokeGrant } from '../../src/oauth/revoke-grant.js';
+import { client, configured } from './connect-cases.js';
+import { setUp } from './sign-in.js';
+
+const withMetadata = (fields) => ({ metadata: (document) => ({ ...document, ...fields }) });
+const withResource = (fields) => ({ resourceMetadata: (document) => ({ ...document, ...fields }) });
+
+describe('discovery', () => {
+  test('finds that an open server needs no sign-in, and leaves no session behind', async () => {
+    const { provider, server, fetch } = await setUp({
+      openMethods: 'all',
+      resourceMetadata: false,
+      transport: 'sessions',
+    });
+    expect(await discover(server, fetch)).toBeUndefined();
+    await expect.poll(provider.openSessions).toBe(0);
+  });
+
+  test("never sends the operator's shared credential", async () => {
+    const { provider, server, fetch } = await setUp();
+    await discover({ ...server, headers: { Authorization: 'Bearer shared' } }, fetch);
+    expect(provider.requests.map(({ headers }) => headers.authorization)).toEqual([
+      undefined,
+      undefined,
+      undefined,
+    ]);
+  });
+
+  test('reports each step, up to the one that fails', async () => {
+    const { server, fetch } = await setUp({ faults: { metadata: 503 } });
+    const steps = [];
+    await expect(discover(server, fetch, (step) => steps.push(step))).rejects.toMatchObject({
+      code: 'unreachable',
+    });
+    expect(steps.map(({ ok }) => ok)).toEqual([true, true, false]);
+  });
+
+  test.for(
+    ['mcp', 'resource-metadata', 'metadata', 'register', 'token'].flatMap((at) =>
+      [429, 500, 'reset', 'huge'].map((fault) => [at, fault]),
+    ),
+  )('a fault at %s (%s) is unreachable, not a miss', async ([endpoint, fault]) => {
+    const { signIn } = await setUp({ faults: { [endpoint]: fault } });
+    await expect(signIn()).rejects.toMatchObject({ code: 'unreachable' });
+  });
+
+  test('passes over a challenge that names an unusable address', async () => {
+    const { signIn, provider } = await setUp({
+      challenge: () => 'Bearer resource_metadata="ftp://inside/x"',
+    });
+    expect(provider.accountOf((await signIn()).grant.accessToken)).toBe('alice');
+  });
+
+  test('says so when the URL is not an MCP server', async () => {
+    const { server, fetch } = await setUp({ htmlFallback: true });
+    await expect(discover({ ...server, url: `${server.url}x` }, fetch)).rejects.toMatchObject({
+      code: 'not-mcp',
+    });
+  });
+
+  test.for([
+    [['https://a.example', 'https://a.example/v1/'], 'https://a.example/v1/'],
+    [['HTTPS://A.example:443'], 'HTTPS://A.example:443'],
+    [
+      [
+        'https://a.example/v',
+        'https://a.example/v1/mcp/x',
+        'http://a.example',
+        'https://a.example:8443',
+        'urn:a',
+      ],
+      undefined,
+    ],
+  ])('of the resources %j, %s covers the server', ([resources, chosen]) => {
+    expect(coveringResource(resources, 'https://a.example/v1/mcp?key=1')).toBe(chosen);
+  });
+});
+
+test("scope is the operator's, else the challenge's, else the resource's, and a step-up adds to it", async () => {
+  const { server, fetch, provider } = await setUp();
+  expect(chooseScope(server, await discover(server, fetch))).toBe('notes');
+  provider.quirks.challenge = () => 'Bearer scope="a b"';
+  const discovery = await discover(server, fetch);
+  expect(chooseScope(server, discovery)).toBe('a b');
+  expect(chooseScope({ ...server, oauth: { scopes: 'c' } }, discovery)).toBe('c');
+  expect(chooseScope(server, discovery, { granted: 'b,c', wanted: 'd a' })).toBe('a b c d');
+});
+
+describe('the client', () => {
+  test('keeps its secret from a tenant that merely claims the bound issuer', async () => {
+    const { server, fetch, provider } = await setUp(
+      { issuerPath: '/other', issuer: (url) => new URL(url).origin },
+      configured().oauth,
+    );
+    const discovery = await discover(server, fetch);
+    expect(() => knownClient(server, discovery, { boundIssuer: provider.issuer })).toThrow(
+      'the secret was not sent',
+    );
+    expect(knownClient(server, discovery, { boundIssuer: discovery.issuer }).clientSecret).toBe(
+      client.secret,
+    );
+  });
+
+  test('is the configured one, else the metadata document where that is supported', async () => {
+    const { server, fetch, provider } = await setUp();
+    const options = { metadataUrl: 'https://bot.example/client.json' };
+    expect(knownClient(server, await discover(server, fetch), options)).toBeUndefined();
+    provider.quirks.metadataDocuments = true;
+    const discovery = await discover(server, fetch);
+    expect(knownClient(server, discovery, options).source).toBe('metadata-document');
+    expect(knownClient({ ...server, ...configured() }, discovery, options).source).toBe('configured');
+    expect(clientMetadataDocument(options.metadataUrl, ['https://bot.example/cb'])).toMatchObject({
+      client_id: options.metadataUrl,
+      application_type: 'web',
+      token_endpoint_auth_method: 'none',
+    });
+  });
+
+  test.for([
+    ['a+b%c: d/é=', false],
+    ['a/b=!*:$', true],
+  ])('sends the secret %s by Basic (undecoded: %s)', async ([secret, rawBasic]) => {
+    const quirks = { client: { id: 'app', secret }, rawBasic, authMethods: ['client_secret_basic'] };
+    const { signIn } = await setUp(quirks, { clientId: 'app', clientSecret: secret });
+    expect((await signIn()).grant.clientSecret).toBe(secret);
+  });
+});
+
+describe('the sign-in link', () => {
+  test("carries Google's parameters to Google alone, and writes spaces as %20", async () => {
+    const linkTo = async (host) => {
+      const { begin } = await setUp(withMetadata({ authorization_endpoint: `https://${host}/auth?p=1` }), {
+        scopes: 'a b',
+      });
+      return (await begin()).authorizationUrl;
+    };
+    expect(await linkTo('accounts.google.com')).toMatch(
+      /\?p=1&.*access_type=offline&prompt=consent.*scope=a%20b/,
+    );
+    expect(await linkTo('login.example')).not.toMatch(/access_type|prompt/);
+  });
+
+  test('lets the operator leave out resource, at both endpoints', async () => {
+    const { provider, signIn } = await setUp(
+      { resource: () => undefined },
+      { authorizationParams: { resource: '' } },
+    );
+    expect(provider.accountOf((await signIn()).grant.accessToken)).toBe('alice');
+  });
+});
+
+describe('a callback', () => {
+  test.for([
+    [
+      'state, then iss',
+      { state: 'x', iss: 'https://other.example', error: 'access_denied' },
+      'state-mismatch',
+    ],
+    ['iss, then error', { iss: 'https://other.example', error: 'access_denied' }, 'iss-mismatch'],
+    ['error, then code', { error: 'access_denied' }, 'authorization-refused'],
+  ])('is checked for %s', async ([, changes, code]) => {
+    const { provider, begin } = await setUp();
+    const { authorizationUrl, finish } = await begin();
+    const callback = new URL(await provider.signIn(authorizationUrl, 'alice'));
+    for (const [name, value] of Object.entries(changes)) callback.searchParams.set(name, value);
+    await expect(finish(callback.href)).rejects.toMatchObject({ code });
+    expect(provider.requestsTo('token')).toEqual([]);
+  });
+
+  test('may be a bare code only where no iss is promised, and a wrong one spoils nothing', async () => {
+    const { provider, begin } = await setUp();
+    const codeFor = async (link) => new URL(await provider.signIn(link, 'alice')).searchParams.get('code');
+    const strict = await begin();
+    await expect(strict.finish(await codeFor(strict.authorizationUrl))).rejects.toMatchObject({
+      code: 'bare-code-refused',
+    });
+
+    provider.quirks.iss = false;
+    const { authorizationUrl, finish } = await begin();
+    const code = await codeFor(authorizationUrl);
+    await expect(finish(`${code}0`)).rejects.toMatchObject({ code: 'code-rejected' });
+    expect(provider.accountOf((await finish(code)).accessToken)).toBe('alice');
+  });
+
+  test('whose error field holds a token is not quoted', async () => {
+    const { signIn, provider } = await setUp({ tokenReply: (reply) => ({ error: reply.access_token }) });
+    const failure = await signIn().catch((error) => error);
+    expect(failure.code).toBe('code-rejected');
+    expect(failure).not.toHaveProperty('cause');
+    for (const secret of provider.secrets) expect(failure.stack).not.toContain(secret);
+  });
+});
+
+describe('checking a token', () => {
+  test.for([
+    ['every request', {}, 1],
+    ['all but the greeting', { openMethods: /^(initialize|server\/discover)$/ }, 2],
+  ])('against a server that guards %s', async ([, quirks, posts]) => {
+    const { provider, server, fetch, signIn } = await setUp({ ...quirks, transport: 'sessions' });
+    const { grant, discovery } = await signIn();
+    provider.requests.length = 0;
+    await checkToken(server, grant.accessToken, fetch, discovery);
+    expect(provider.requests.filter(({ method }) => method === 'POST')).toHaveLength(posts);
+    await checkToken(server, grant.accessToken, fetch);
+    await expect.poll(provider.openSessions).toBe(0);
+    await expect(checkToken(server, 'wrong', fetch, discovery)).rejects.toMatchObject({
+      code: 'token-rejected',
+    });
+  });
+
+  test.for([400, 404, 503])('does not take a bare HTTP %i for a yes', async (status) => {
+    const { provider, server, fetch, signIn } = await setUp();
+    const { grant, discovery } = await signIn();
+    provider.quirks.faults = { mcp: status };
+    await expect(checkToken(server, grant.accessToken, fetch, discovery)).rejects.toMatchObject({
+      code: 'unreachable',
+    });
+  });
+});
+
+describe('revoking', () => {
+  test.for([
+    ['a public client', {}],
+    ['a client with a secret', { authMethods: ['client_secret_basic'] }],
+    ['metadata at a later URL', { metadataPath: '/.well-known/openid-configuration' }],
+  ])("ends both tokens at the grant's own issuer, with %s", async ([, quirks]) => {
+    const { provider, server, fetch, signIn } = await setUp(quirks);
+    const { grant } = await signIn();
+    const other = (await setUp()).provider;
+    Object.assign(provider.quirks, withResource({ authorization_servers: [other.issuer] }));
+    expect(await revokeGrant(server, grant, fetch)).toBe('revoked');
+    expect([grant.accessToken, grant.refreshToken].map(provider.accountOf)).toEqual([undefined, undefined]);
+    expect(other.requests).toEqual([]);
+  });
+
+  test.for([
+    [{ revocation: false }, 'unsupported'],
+    [{ faults: { revoke: 400 } }, 'failed'],
+    [{ faults: { metadata: 'reset' } }, 'failed'],
+  ])('with %j is %s', async ([quirks, outcome]) => {
+    const { provider, server, fetch, signIn } = await setUp();
+    const { grant } = await signIn();
+    Object.assign(provider.quirks, quirks);
+    expect(await revokeGrant(server, grant, fetch)).toBe(outcome);
+  });
+});
