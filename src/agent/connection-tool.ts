@@ -1,7 +1,6 @@
 import { createSdkMcpServer, type McpServerConfig, tool } from '@anthropic-ai/claude-agent-sdk/core';
 import { z } from 'zod';
-
-export const OWN_SERVER = 'slaude';
+import { OWN_SERVER } from '../config/check-server-name.js';
 
 /** The in-process server through which the model asks for a sign-in. It deals in names, never links. */
 export function connectionTool(

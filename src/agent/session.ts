@@ -9,9 +9,10 @@ import {
   type SpawnedProcess,
   type SpawnOptions,
 } from '@anthropic-ai/claude-agent-sdk/core';
+import { OWN_SERVER, toolSpelling } from '../config/check-server-name.js';
 import type { Server } from '../config/server.js';
 import { cliOptions, cliServers } from './cli-options.js';
-import { connectionTool, OWN_SERVER } from './connection-tool.js';
+import { connectionTool } from './connection-tool.js';
 import { SYSTEM_PROMPT } from './system-prompt.js';
 import { TurnFailure, type TurnHooks } from './turn.js';
 import { TurnReader } from './turn-reader.js';
@@ -190,7 +191,7 @@ export class Session {
     // The model's name for a tool has other characters replaced, so several tools can share it.
     const statuses = await this.#query.mcpServerStatus();
     const tools = (statuses.find((status) => status.name === server)?.tools ?? []).filter(
-      (tool) => `mcp__${server}__${tool.name}`.replace(/[^\w-]/g, '_') === name,
+      (tool) => toolSpelling(`mcp__${server}__${tool.name}`) === name,
     );
     const readOnly = tools.length > 0 && tools.every((tool) => tool.annotations?.readOnly);
     const tool = tools[0]?.name ?? name.slice(`mcp__${server}__`.length);

@@ -23,7 +23,8 @@ program
 program
   .command('manifest')
   .description('print the Slack app manifest')
-  .action(async () => (await import('./manifest.js')).manifest());
+  .option('--url <url>', 'take events over HTTP at this public address, not by Socket Mode')
+  .action(async (options) => (await import('./manifest.js')).manifest(options));
 
 program
   .command('doctor')

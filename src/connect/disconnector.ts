@@ -4,12 +4,13 @@ import type { Identity } from '../config/identity.js';
 import type { RemoteServer } from '../config/server.js';
 import type { Audit } from '../db/audit.js';
 import type { Place } from '../db/place.js';
+import type { Grant } from '../oauth/grant.js';
 import { revokeGrant } from '../oauth/revoke-grant.js';
 import type { Entry } from '../store/entry.js';
 import { oauthKey } from '../store/oauth-key.js';
 import { readEntries } from '../store/read-entries.js';
 import { removeEntry } from '../store/remove-entry.js';
-import { StoreError } from '../store/store-error.js';
+import { isDamage } from '../store/store-error.js';
 import type { Discoveries } from './discoveries.js';
 import type { FlowEndings } from './flow-endings.js';
 import type { LiveProcesses } from './live-processes.js';
@@ -61,7 +62,7 @@ export class Disconnector {
       const entries = Object.values(await readEntries(configDir)).filter(holdsToken);
       reports = await Promise.all(entries.map((entry) => this.#revoke(user, place, entry)));
     } catch (error) {
-      if (!(error instanceof StoreError && error.code === 'damaged')) throw error;
+      if (!isDamage(error)) throw error;
       reports = ['Their credentials file was damaged, so its tokens could be deleted but not revoked.'];
     }
     await rm(configDir, { recursive: true, force: true, maxRetries: 3 });
@@ -70,18 +71,14 @@ export class Disconnector {
 
   async #revoke(identity: Identity, place: Place, entry: Entry): Promise<string> {
     const { servers, discoveries, audit } = this.parts;
-    const { serverName: name, serverUrl: url, discoveryState } = entry;
+    const { serverName: name, serverUrl: url } = entry;
     // The operator may have removed the server since.
     const configured = servers
       .all(identity)
       .filter(takesSignIn)
       .find((server) => server.name === name && server.url === url);
     const server: RemoteServer = configured ?? { name, url, type: 'http', headers: {}, oauth: {} };
-    const grant = {
-      ...entry,
-      discoveryState: discoveryState && { oauthMetadataFound: true, ...discoveryState },
-    };
-    const revocation = await revokeGrant(server, grant, discoveries.fetchFor(server));
+    const revocation = await revokeGrant(server, entry as Partial<Grant>, discoveries.fetchFor(server));
     audit.record(identity, 'disconnect', place, `${name}: ${revocation}`);
     return `Disconnected from ${name}. ${REVOCATION_NOTES[revocation]}`;
   }

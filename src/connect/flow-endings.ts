@@ -1,6 +1,7 @@
 import { EventEmitter } from 'node:events';
 import type { Identity } from '../config/identity.js';
 import type { Audit } from '../db/audit.js';
+import type { Place } from '../db/place.js';
 import type { Clients } from './clients.js';
 import type { CodeHistory } from './code-history.js';
 import type { Discoveries } from './discoveries.js';
@@ -16,7 +17,10 @@ interface EndingParts {
 }
 
 /** Every flow ends here, exactly once, and `ended` tells whoever shows it. */
-export class FlowEndings extends EventEmitter<{ ended: [flow: Flow, outcome: Outcome] }> {
+export class FlowEndings extends EventEmitter<{
+  ended: [flow: Flow, outcome: Outcome];
+  refused: [cause: string];
+}> {
   readonly #stored = new Map<number, Flow>();
 
   constructor(private readonly parts: EndingParts) {
@@ -43,6 +47,12 @@ export class FlowEndings extends EventEmitter<{ ended: [flow: Flow, outcome: Out
     const detail = worked ? flow.server : `connect ${flow.server}: ${outcome.code}`;
     audit.record(flow.identity, worked ? 'connect' : 'refusal', flow.place, detail);
     this.emit('ended', ended, outcome);
+  }
+
+  /** For a sign-in that never got as far as a link. */
+  refuse(identity: Identity, place: Place, server: string, cause: string): void {
+    this.parts.audit.record(identity, 'refusal', place, `connect ${server}: ${cause}`);
+    this.emit('refused', cause);
   }
 
   cancel(identity: Identity, why: Cancellation, which: (flow: Flow) => boolean = () => true): void {

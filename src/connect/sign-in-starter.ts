@@ -1,7 +1,6 @@
 import type { Home } from '../config/home.js';
 import type { Identity } from '../config/identity.js';
 import type { RemoteServer } from '../config/server.js';
-import type { Audit } from '../db/audit.js';
 import type { Place } from '../db/place.js';
 import { chooseScope } from '../oauth/choose-scope.js';
 import { OAuthFailure } from '../oauth/oauth-failure.js';
@@ -27,7 +26,6 @@ interface StarterParts {
   loopback: Loopback;
   flows: Flows;
   endings: FlowEndings;
-  audit: Audit;
   /** Throws while a canary is failing. */
   assertEnabled(): Promise<void>;
 }
@@ -47,19 +45,14 @@ export class SignInStarter {
   constructor(private readonly parts: StarterParts) {}
 
   async begin(request: SignInRequest): Promise<Flow> {
-    const { servers, discoveries, audit, assertEnabled } = this.parts;
+    const { servers, discoveries, endings, assertEnabled } = this.parts;
     await assertEnabled();
     const server = servers.find(request.identity, request.server);
     try {
       return await this.#begin(request, server);
     } catch (error) {
       if (error instanceof OAuthFailure) discoveries.drop(server.name);
-      audit.record(
-        request.identity,
-        'refusal',
-        request.place,
-        `connect ${server.name}: ${explain(error).code}`,
-      );
+      endings.refuse(request.identity, request.place, server.name, explain(error).code);
       throw error;
     }
   }

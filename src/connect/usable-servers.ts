@@ -3,7 +3,7 @@ import type { Identity } from '../config/identity.js';
 import type { Server } from '../config/server.js';
 import { oauthKey } from '../store/oauth-key.js';
 import { readEntries } from '../store/read-entries.js';
-import { StoreError } from '../store/store-error.js';
+import { isDamage } from '../store/store-error.js';
 import type { Discoveries } from './discoveries.js';
 import { type ServerDirectory, takesSignIn } from './server-directory.js';
 import { within } from './within.js';
@@ -19,7 +19,7 @@ export async function usableServers(
   identity: Identity,
 ): Promise<Server[]> {
   const entries = await readEntries(home.configDir(identity)).catch((error) => {
-    if (error instanceof StoreError && error.code === 'damaged') return undefined;
+    if (isDamage(error)) return undefined;
     throw error;
   });
   const all = servers.all(identity);

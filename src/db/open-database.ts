@@ -27,6 +27,16 @@ export function openDatabase(path: string, migrations: readonly string[]): Datab
   }
 }
 
+/** Writes, since a read would be answered from memory whatever has become of the disk. */
+export function isWritable(db: Database): boolean {
+  try {
+    db.pragma(`user_version = ${db.pragma('user_version', { simple: true })}`);
+    return true;
+  } catch {
+    return false;
+  }
+}
+
 function migrate(db: Database, path: string, migrations: readonly string[]): void {
   const format = db.pragma('user_version', { simple: true }) as number;
   if (format > migrations.length) {

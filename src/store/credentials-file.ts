@@ -16,7 +16,7 @@ export function credentialsPath(configDir: string): string {
 }
 
 /** Where the bytes of a damaged file are kept. Named by content, so the same damage is kept once. */
-export function damagedPath(configDir: string, bytes: Buffer): string {
+function damagedPath(configDir: string, bytes: Buffer): string {
   return `${credentialsPath(configDir)}.damaged-${createHash('sha256').update(bytes).digest('hex').slice(0, 12)}`;
 }
 

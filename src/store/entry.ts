@@ -17,6 +17,8 @@ export interface Entry {
     authorizationServerUrl: string;
     oauthMetadataFound?: boolean;
     resourceMetadataUrl?: string;
+    /** Only where the CLI would not find the metadata by itself, or would misread it. */
+    authorizationServerMetadata?: object;
     authServerMetadataUrl?: string | null;
   };
   /** Written by the CLI after a 403 `insufficient_scope`: the scopes to ask for next. */

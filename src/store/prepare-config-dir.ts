@@ -1,15 +1,12 @@
-import { chmodSync, mkdirSync, readFileSync, renameSync, statSync } from 'node:fs';
+import { chmodSync, mkdirSync, statSync } from 'node:fs';
 import { clearNeedsAuth } from './clear-needs-auth.js';
-import { credentialsPath, damagedPath, readCredentials } from './credentials-file.js';
+import { credentialsPath, readCredentials } from './credentials-file.js';
 import { removeUnfinishedFiles } from './replace-file.js';
-import { StoreError, withStoreErrors } from './store-error.js';
+import { isDamage, withStoreErrors } from './store-error.js';
 import { withLocks, writeLock } from './with-locks.js';
 
-/**
- * Makes a config dir safe to start a CLI in. The CLI would write over a damaged credentials file, so
- * that is moved aside, and its new path is returned for the log.
- */
-export function prepareConfigDir(configDir: string): Promise<string | undefined> {
+/** Makes a config dir safe to start a CLI in. A damaged credentials file is left as it is. */
+export function prepareConfigDir(configDir: string): Promise<void> {
   return withStoreErrors(configDir, () => {
     mkdirSync(configDir, { recursive: true, mode: 0o700 });
     restoreMode(configDir, 0o700);
@@ -25,10 +22,8 @@ export function prepareConfigDir(configDir: string): Promise<string | undefined>
           configDir,
           entries.filter(({ accessToken }) => accessToken).map(({ serverName }) => serverName),
         );
-        return undefined;
       } catch (error) {
-        if (error instanceof StoreError && error.code === 'damaged') return moveAside(configDir);
-        throw error;
+        if (!isDamage(error)) throw error;
       }
     });
   });
@@ -38,11 +33,4 @@ export function prepareConfigDir(configDir: string): Promise<string | undefined>
 function restoreMode(path: string, mode: number): void {
   const stats = statSync(path, { throwIfNoEntry: false });
   if (stats && (stats.mode & 0o777) !== mode) chmodSync(path, mode);
-}
-
-function moveAside(configDir: string): string {
-  const path = credentialsPath(configDir);
-  const aside = damagedPath(configDir, readFileSync(path));
-  renameSync(path, aside);
-  return aside;
 }

@@ -1,4 +1,4 @@
-import { mkdtemp, rm, writeFile } from 'node:fs/promises';
+import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -10,9 +10,6 @@ import { type CanaryServer, startCanaryServer } from './start-canary-server.js';
 import { writeEntry } from './write-entry.js';
 
 export type StartCli = (configDir: string, servers: Server[]) => Query;
-
-// The CLI sends even loopback traffic to a proxy, which could not reach our server.
-const NO_PROXY = { NO_PROXY: '127.0.0.1', no_proxy: '127.0.0.1' };
 
 const REINSTALL = 'Reinstall slaude with `npm ci`, which brings the CLI version that it was tested with.';
 const STORE_CHANGED =
@@ -41,7 +38,6 @@ export async function tryCliStore(startCli: StartCli, timeoutMs: number): Promis
       oauth: {},
     };
     const first = await storeNewToken(configDir, server, canary);
-    await writeFile(join(configDir, '.claude.json'), JSON.stringify({ env: NO_PROXY }));
     cli = startCli(configDir, [server]);
     const late = `did not finish the check in ${timeoutMs / 1000} s. Check the machine's load, then restart slaude.`;
     return await Promise.race([
@@ -72,7 +68,7 @@ async function findFault(
 
   while ((await cli.mcpServerStatus()).some(({ status }) => status === 'pending')) await sleep(10);
   if (!canary.reached) {
-    return 'did not reach a test server on 127.0.0.1. If a proxy is set, add 127.0.0.1 to NO_PROXY.';
+    return 'did not reach a test server on 127.0.0.1. Check that no firewall blocks loopback traffic.';
   }
   if (canary.presented !== first) return `did not present the token that slaude stored. ${STORE_CHANGED}`;
 

@@ -6,6 +6,8 @@ const MEMORY_MS = 25 * 60 * 60_000;
 
 /** The messages that have arrived, so that each is handled once and none is lost in silence. */
 export class Deliveries extends Table {
+  #isFrozen = false;
+
   /** False for a message that has arrived before. */
   admit(channel: string, ts: string): boolean {
     return (
@@ -21,7 +23,13 @@ export class Deliveries extends Table {
     );
   }
 
+  /** At shutdown: a turn that ends from now on was cut off, and the next run tells its thread. */
+  freeze(): void {
+    this.#isFrozen = true;
+  }
+
   answered(channel: string, ts: string): void {
+    if (this.#isFrozen) return;
     this.sql('UPDATE deliveries SET unanswered_thread = NULL WHERE channel = ? AND ts = ?').run(channel, ts);
   }
 

@@ -1,4 +1,4 @@
-import { readFileSync, statSync, writeFileSync } from 'node:fs';
+import { readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { loadServers } from '../../src/config/load-servers.js';
@@ -173,8 +173,11 @@ test('the CLI writes over a damaged file, so its bytes are put aside first', asy
   const { dir, file, startCli } = await startRig();
   const damaged = '{"mcpOAuth":{"a":{"refreshToken":"precious"';
   writeFileSync(file, damaged);
-  const aside = await prepareConfigDir(dir);
-  writeFileSync(file, damaged);
+  await prepareConfigDir(dir);
+  const aside = join(
+    dir,
+    readdirSync(dir).find((name) => name.includes('.damaged-')),
+  );
   expect(await startCli().status()).toBe('needs-auth');
   expect(readFileSync(file, 'utf8')).not.toContain('precious');
   expect(readFileSync(aside, 'utf8')).toBe(damaged);

@@ -6,6 +6,7 @@ import {
   readdirSync,
   readFileSync,
   rmdirSync,
+  rmSync,
   statSync,
   utimesSync,
   writeFileSync,
@@ -128,7 +129,7 @@ test.each([
   '["s3cret"]',
   '{"mcpOAuth":"s3cret"}',
   '{"mcpOAuth":{"a":null}}',
-])('the damaged file %j is reported, kept, and moved aside for a CLI', async (damaged) => {
+])('the damaged file %j is reported, copied, and left until someone moves it', async (damaged) => {
   const dir = scratchDir();
   writeFileSync(fileIn(dir), damaged);
   const attempts = [readEntries(dir), writeEntry(dir, server, { accessToken: 'a' }), removeEntry(dir, key)];
@@ -136,9 +137,11 @@ test.each([
     expect(reason).toMatchObject({ name: 'StoreError', code: 'damaged', path: fileIn(dir) });
     expect(`${reason.stack} ${reason.cause}`).not.toContain('s3cret');
   }
+  await prepareConfigDir(dir);
   expect(readFileSync(fileIn(dir), 'utf8')).toBe(damaged);
 
-  const aside = await prepareConfigDir(dir);
+  rmSync(fileIn(dir));
+  const aside = join(dir, readdirSync(dir)[0]);
   expect([readFileSync(aside, 'utf8'), modeOf(aside)]).toEqual([damaged, 0o600]);
   expect(readdirSync(dir)).toHaveLength(1);
   expect(await writeEntry(dir, server, { accessToken: 'a' })).toBe(true);
@@ -151,7 +154,7 @@ test('prepareConfigDir narrows modes and clears what a crash left', async () => 
   chmodSync(fileIn(dir), 0o660);
   writeFileSync(`${fileIn(dir)}.1.slaude-tmp`, 'half');
   abandon(join(dir, '.storage-write.lock'), 16);
-  expect(await prepareConfigDir(dir)).toBeUndefined();
+  await prepareConfigDir(dir);
   expect([modeOf(dir), modeOf(fileIn(dir))]).toEqual([0o700, 0o600]);
   expect(readdirSync(dir)).toEqual(['.credentials.json']);
 });

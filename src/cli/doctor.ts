@@ -1,0 +1,106 @@
+import { ConfigError } from '../config/config-error.js';
+import { createLogger } from '../config/create-logger.js';
+import { loadEnv } from '../config/load-env.js';
+import { readSettings, type Settings } from '../config/settings.js';
+import { diagnose } from '../connect/diagnose.js';
+import { takesSignIn } from '../connect/server-directory.js';
+import { BOT_SCOPES } from '../slack/manifest.js';
+import { assertSlackSettings, checkAppToken, findInstallation, slackApi } from '../slack/slack-api.js';
+import { type Core, openCore } from './open-core.js';
+
+interface Check {
+  name: string;
+  ok: boolean;
+  /** On failure, the cause and the fix. */
+  detail: string;
+}
+
+const MODEL_CREDENTIALS =
+  /^(ANTHROPIC_(API_KEY|AUTH_TOKEN)|CLAUDE_CODE_(OAUTH_TOKEN|USE_BEDROCK|USE_VERTEX))$/;
+
+/** Registers nothing and signs nobody in. */
+export async function doctor({ json }: { json?: boolean }): Promise<void> {
+  const checks = await reporting('settings', async () => {
+    const settings = readSettings(loadEnv(process.env));
+    const groups = await Promise.all([
+      reporting('Slack', () => checkSlack(settings)),
+      [checkModel(settings)],
+      reporting('SLAUDE_HOME', () => checkHome(openCore(settings, createLogger('error')))),
+    ]);
+    return [{ name: 'settings', ok: true, detail: `SLAUDE_HOME is ${settings.home.path}` }, ...groups.flat()];
+  });
+  const failed = checks.filter(({ ok }) => !ok).length;
+  process.exitCode = failed > 0 ? 1 : 0;
+  if (json) return console.log(JSON.stringify({ ok: failed === 0, checks }, null, 2));
+  for (const { name, ok, detail } of checks)
+    console.log(`${ok ? 'ok  ' : 'FAIL'}  ${name}: ${detail.replaceAll('\n', '\n      ')}`);
+  console.log(
+    failed > 0 ? `\n${failed} of ${checks.length} checks failed.` : `\nAll ${checks.length} checks passed.`,
+  );
+}
+
+async function reporting(name: string, run: () => Promise<Check[]>): Promise<Check[]> {
+  try {
+    return await run();
+  } catch (error) {
+    if (!(error instanceof ConfigError)) throw error;
+    return [{ name, ok: false, detail: error.message }];
+  }
+}
+
+async function checkSlack(settings: Settings): Promise<Check[]> {
+  assertSlackSettings(settings);
+  const api = slackApi(settings, createLogger('error'));
+  const bot = await reporting('Slack bot token', async () => {
+    const { teamId, scopes } = await findInstallation(api);
+    const missing = BOT_SCOPES.filter((scope) => !scopes.includes(scope));
+    const fix = `missing ${missing.join(', ')}. Update the app with \`slaude manifest\`, then reinstall it.`;
+    return [
+      { name: 'Slack bot token', ok: true, detail: `installed in workspace ${teamId}` },
+      {
+        name: 'Slack scopes',
+        ok: missing.length === 0,
+        detail: missing.length > 0 ? fix : BOT_SCOPES.join(', '),
+      },
+    ];
+  });
+  const events = await reporting('Slack app token', async () => {
+    const token = settings.SLACK_APP_TOKEN;
+    if (!token)
+      return [
+        { name: 'Slack events', ok: true, detail: 'over HTTP; only Slack can prove the signing secret' },
+      ];
+    await checkAppToken(api, token);
+    return [{ name: 'Slack app token', ok: true, detail: 'opens Socket Mode connections' }];
+  });
+  return [...bot, ...events];
+}
+
+function checkModel({ env }: Settings): Check {
+  const given = Object.keys(env).find((name) => env[name] && MODEL_CREDENTIALS.test(name));
+  const fix =
+    'has no credentials. Set ANTHROPIC_API_KEY, CLAUDE_CODE_OAUTH_TOKEN, or the Bedrock or Vertex variables.';
+  return {
+    name: 'model',
+    ok: given !== undefined,
+    detail: given ? `${given} is set (the model was not called)` : fix,
+  };
+}
+
+async function checkHome(core: Core): Promise<Check[]> {
+  const { personal, broken, warnings } = core.servers.catalog;
+  const servers = personal.map(async (server): Promise<Check[]> => {
+    if (takesSignIn(server)) {
+      const steps = await diagnose(core, server);
+      return steps.map(({ step, ok, detail }) => ({ name: `${server.name}, ${step}`, ok, detail }));
+    }
+    const kind = server.type === 'stdio' ? 'runs beside slaude' : 'uses a shared credential';
+    return [{ name: server.name, ok: true, detail: `${kind}, so there is no sign-in to check` }];
+  });
+  return [
+    ...(await core.canaries()).map((canary) => ({ ...canary, name: `${canary.name} canary` })),
+    ...warnings.map((warning) => ({ name: '.mcp.json', ok: true, detail: `warning: ${warning}` })),
+    ...broken.map(({ name, problem }) => ({ name, ok: false, detail: problem })),
+    ...(await Promise.all(servers)).flat(),
+  ];
+}

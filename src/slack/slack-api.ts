@@ -1,0 +1,129 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import {
+  type FetchFunction,
+  LogLevel,
+  type Logger as SlackLogger,
+  WebAPIPlatformError,
+  WebAPIRateLimitedError,
+  WebClient,
+  type WebClientOptions,
+} from '@slack/web-api';
+import { type Dispatcher, EnvHttpProxyAgent, fetch, type RequestInit } from 'undici';
+import { ConfigError } from '../config/config-error.js';
+import type { Logger } from '../config/create-logger.js';
+import type { Settings } from '../config/settings.js';
+
+/** The Web API, and what a receiver needs to reach Slack in the same way. */
+export interface SlackApi {
+  client: WebClient;
+  options: WebClientOptions & { fetch: FetchFunction; logger: SlackLogger };
+  dispatcher: Dispatcher;
+}
+
+export interface Installation {
+  teamId: string;
+  botUserId: string;
+  botId: string;
+  scopes: string[];
+}
+
+const PATIENCE_MS = 10 * 60_000;
+
+export function assertSlackSettings({
+  SLACK_BOT_TOKEN,
+  SLACK_APP_TOKEN,
+  SLACK_SIGNING_SECRET,
+}: Settings): void {
+  const faults = [
+    !SLACK_BOT_TOKEN &&
+      'SLACK_BOT_TOKEN is not set. Create the app from `slaude manifest`, install it, and put its Bot User OAuth Token (xoxb-…) in .env.',
+    !(SLACK_APP_TOKEN || SLACK_SIGNING_SECRET) &&
+      'SLACK_APP_TOKEN is not set. Make an app-level token (xapp-…) with connections:write and put it in .env, or set SLACK_SIGNING_SECRET to take events over HTTP.',
+  ].filter(Boolean);
+  if (faults.length > 0) throw new ConfigError(faults.join('\n'));
+}
+
+export function slackApi({ SLACK_BOT_TOKEN, SLACK_API_URL, env }: Settings, log: Logger): SlackApi {
+  const dispatcher = new EnvHttpProxyAgent({
+    httpProxy: env.http_proxy ?? env.HTTP_PROXY ?? '',
+    httpsProxy: env.https_proxy ?? env.HTTPS_PROXY ?? '',
+    noProxy: env.no_proxy ?? env.NO_PROXY ?? '',
+  });
+  const options: SlackApi['options'] = {
+    slackApiUrl: SLACK_API_URL?.replace(/\/?$/, '/'),
+    fetch: (url, init) => fetch(url, { ...(init as RequestInit), dispatcher }),
+    logger: slackLogger(log),
+    timeout: 15_000,
+  };
+  // The client's own retries can post twice after a 500, and one 429 would pause every call, modals included.
+  const client = new WebClient(SLACK_BOT_TOKEN, {
+    ...options,
+    retryConfig: { retries: 0 },
+    rejectRateLimitedCalls: true,
+  });
+  return { client, options, dispatcher };
+}
+
+/** Repeats a call that Slack turned away with a 429, which is the one failure known to have changed nothing. */
+export async function patiently<Result>(call: () => Promise<Result>): Promise<Result> {
+  const deadline = Date.now() + PATIENCE_MS;
+  for (;;) {
+    try {
+      return await call();
+    } catch (error) {
+      if (!(error instanceof WebAPIRateLimitedError) || Date.now() > deadline) throw error;
+      await sleep(error.retryAfter * 1000);
+    }
+  }
+}
+
+/** Slack's own name for why it refused a call, if it did. */
+export function slackErrorCode(error: unknown): string | undefined {
+  return error instanceof WebAPIPlatformError ? error.data.error : undefined;
+}
+
+export async function findInstallation({ client }: SlackApi): Promise<Installation> {
+  const auth = await patiently(() => client.auth.test()).catch((error: Error) => {
+    throw tokenError(
+      error,
+      'SLACK_BOT_TOKEN',
+      'Copy the Bot User OAuth Token from the app’s OAuth & Permissions page.',
+    );
+  });
+  const { team_id: teamId = '', user_id: botUserId = '', bot_id: botId = '' } = auth;
+  return { teamId, botUserId, botId, scopes: auth.response_metadata?.scopes ?? [] };
+}
+
+export async function checkAppToken({ client }: SlackApi, token: string): Promise<void> {
+  await patiently(() => client.apps.connections.open({ token })).catch((error: Error) => {
+    throw tokenError(
+      error,
+      'SLACK_APP_TOKEN',
+      'Make an app-level token with connections:write on the app’s Basic Information page.',
+    );
+  });
+}
+
+function tokenError(error: Error, setting: string, fix: string): ConfigError {
+  const code = slackErrorCode(error);
+  return new ConfigError(
+    code
+      ? `${setting}: Slack refused it (${code}). ${fix}`
+      : `Cannot reach Slack to check ${setting} (${error.message}). Check the network, HTTPS_PROXY and SLACK_API_URL.`,
+  );
+}
+
+/** Below `warn`, Slack's libraries log whole payloads, pasted codes included. So can a later argument. */
+function slackLogger(log: Logger): SlackLogger {
+  const ignore = (): void => {};
+  const text = (first: unknown): string => (first instanceof Error ? first.message : String(first));
+  return {
+    debug: ignore,
+    info: ignore,
+    warn: (first) => log.warn({ from: 'slack' }, text(first)),
+    error: (first) => log.error({ from: 'slack' }, text(first)),
+    setLevel: ignore,
+    setName: ignore,
+    getLevel: () => LogLevel.WARN,
+  };
+}

@@ -1,0 +1,45 @@
+import { z } from 'zod';
+
+const actionId = z.enum([
+  'lock',
+  'new_1on1',
+  'release',
+  'connections',
+  'previous_page',
+  'next_page',
+  'connect',
+  'disconnect',
+  'open_link',
+  'paste',
+  'cancel',
+  'allow',
+  'allow_thread',
+  'deny',
+]);
+
+/** All that a button needs to work after a restart. It grants nothing: who clicked is always checked. */
+const buttonValue = z.object({
+  channel: z.string(),
+  thread: z.string(),
+  /** Who the card is private to. A card without one is public, and is never replaced by a private one. */
+  owner: z.string().optional(),
+  server: z.string().optional(),
+  page: z.int().nonnegative().optional(),
+  flow: z.int().optional(),
+  approval: z.string().optional(),
+});
+
+export type ActionId = z.infer<typeof actionId>;
+export type ButtonValue = z.infer<typeof buttonValue>;
+
+export function readActionId(id: string): ActionId | undefined {
+  return actionId.safeParse(id).data;
+}
+
+export function readButtonValue(value: string | undefined): ButtonValue | undefined {
+  try {
+    return buttonValue.parse(JSON.parse(value ?? ''));
+  } catch {
+    return undefined;
+  }
+}

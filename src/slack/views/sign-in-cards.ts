@@ -1,0 +1,106 @@
+import type { Button, KnownBlock, ModalView } from '@slack/web-api';
+import { FLOW_MINUTES, type Flow } from '../../connect/flows.js';
+import type { Outcome } from '../../connect/outcome.js';
+import type { Status } from '../../connect/statuses.js';
+import { APP_HOME } from '../../db/place.js';
+import { escapeText } from '../escape.js';
+import { actions, bold, button, type Card, card, footnote, notice, plain, section } from './blocks.js';
+import type { ButtonValue } from './button-value.js';
+
+/** The modal's callback id, and the ids of its one block and input. */
+export const PASTE = 'paste';
+
+const URL_LIMIT = 3000;
+
+function flowValue({ id, identity, place, server }: Flow): ButtonValue {
+  return { ...place, owner: identity, server, flow: id };
+}
+
+function linkButton(flow: Flow): Button {
+  return { ...button(`Sign in to ${flow.server}`, 'open_link', flowValue(flow), 'primary'), url: flow.link };
+}
+
+export function signInCard(flow: Flow): Card {
+  if (flow.link.length > URL_LIMIT) {
+    const fix = 'Whoever runs slaude can shorten it by asking for fewer oauth.scopes in .mcp.json.';
+    return notice(`The sign-in link for ${flow.server} is longer than Slack allows. ${fix}`, ':warning:');
+  }
+  const steps =
+    flow.finish === 'page'
+      ? '1. Press *Sign in* and approve.\n2. Confirm on the page that follows.'
+      : '1. Press *Sign in* and approve.\n2. Copy the address of the page that follows, even if it does not load.\n3. Press *Paste address* and paste it.';
+  const fallback =
+    flow.finish === 'page' ? ' If that page does not load, copy its address and press Paste address.' : '';
+  return card(
+    `${bold(`Connect ${flow.server}`)}\n${steps}`,
+    actions(
+      linkButton(flow),
+      button('Paste address', 'paste', flowValue(flow)),
+      button('Cancel', 'cancel', flowValue(flow)),
+    ),
+    footnote(`The link is yours alone and works for ${FLOW_MINUTES} minutes.${fallback}`),
+  );
+}
+
+export function pasteModal(flow: Flow, problem?: string): ModalView {
+  const intro = `After you sign in to ${bold(flow.server)}, copy the whole address of the page that you end up on.`;
+  return {
+    type: 'modal',
+    callback_id: PASTE,
+    private_metadata: JSON.stringify(flowValue(flow)),
+    title: plain('Finish signing in'),
+    submit: plain('Connect'),
+    close: plain('Close'),
+    blocks: [
+      section(problem ? `:warning: ${escapeText(problem)}` : intro),
+      {
+        type: 'input',
+        block_id: PASTE,
+        label: plain('Address'),
+        hint: plain('Paste it only if you pressed Connect yourself.'),
+        element: { type: 'plain_text_input', action_id: PASTE, multiline: true, focus_on_load: true },
+      },
+      actions({ ...linkButton(flow), text: plain('Open the sign-in again'), style: undefined }),
+    ],
+  };
+}
+
+/** App Home lists the connections already, right behind its modal. */
+export function nextSteps(value: ButtonValue, ...first: Button[]): KnownBlock[] {
+  const buttons =
+    value.channel === APP_HOME.channel ? first : [...first, button('Connections', 'connections', value)];
+  return buttons.length > 0 ? [actions(...buttons)] : [];
+}
+
+export function outcomeCard(flow: Flow, { result, code, message }: Outcome): Card {
+  const value = { ...flow.place, owner: flow.identity, server: flow.server };
+  if (result === 'connected') return notice(message, ':white_check_mark:', ...nextSteps(value));
+  if (code === 'released' || code === 'replaced') return notice(`${flow.server}: ${message}`);
+  const retry = button('Connect again', 'connect', value, 'primary');
+  return notice(
+    `${flow.server}: ${message}`,
+    result === 'cancelled' ? undefined : ':warning:',
+    ...nextSteps(value, retry),
+  );
+}
+
+export function staleSignInCard({ flow: _, ...value }: ButtonValue): Card {
+  return notice(
+    'This sign-in is over: it finished, expired or was replaced by a newer one.',
+    undefined,
+    ...nextSteps(value),
+  );
+}
+
+export function offerCard({ name, state, signedIn }: Status, value: ButtonValue): Card {
+  const need =
+    state === 'needs-scope'
+      ? `I need more access to ${bold(name)} for that.`
+      : signedIn
+        ? `Your sign-in to ${bold(name)} has run out.`
+        : `I need your ${bold(name)} account for that.`;
+  return card(
+    `:key: ${need} Sign in, and I will carry on with your request.`,
+    actions(button(signedIn ? 'Reconnect' : 'Connect', 'connect', { ...value, server: name }, 'primary')),
+  );
+}
