@@ -109,6 +109,12 @@ export async function startBot(options = {}) {
       return result;
     },
 
+    /** The process ids of its CLIs. */
+    children() {
+      const { pid } = bot.process;
+      return readFileSync(`/proc/${pid}/task/${pid}/children`, 'utf8').split(' ').filter(Boolean).map(Number);
+    },
+
     /** The entries of a person's store, or of the shared one, that hold a token. */
     grants(person) {
       const file = join(configDir(person), '.credentials.json');

@@ -1,13 +1,17 @@
 /** What people do with the bot, in the words of the tests. A message stands for its thread. */
 
-/** Says something in a thread, and gives the first reply that matches. */
-export function ask(person, thread, text, match = (seen) => !seen.streaming) {
-  return person.waitFor(match, { ...thread, after: person.say(text, thread) });
+const answering = (said) => (seen) => seen.ts > said.ts && !seen.ephemeral && !seen.streaming;
+
+/** Says something in a thread, and gives the first reply that matches, or else the first public one. */
+export function ask(person, thread, text, match) {
+  const said = person.say(text, thread);
+  return person.waitFor(match ?? answering(said), { ...thread, after: said });
 }
 
-/** Starts a thread with a mention, and gives the first reply that matches. */
-export function mention(person, text, match = (seen) => !seen.streaming, where = {}) {
-  return person.waitFor(match, person.say(`@slaude ${text}`, where));
+/** The same, starting a thread with a mention. */
+export function mention(person, text, match, where = {}) {
+  const said = person.say(`@slaude ${text}`, where);
+  return person.waitFor(match ?? answering(said), said);
 }
 
 /** Gives the lock notice. */
