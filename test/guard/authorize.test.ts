@@ -1,6 +1,6 @@
 import { afterAll, describe, expect, test } from 'vitest';
+import { approveAs, field, Visitor } from '../../src/demo/smoke/approve-as.js';
 import { startSampleGuard } from '../../src/guard/sample/start-sample-guard.js';
-import { approveAs, field, Visitor } from './approve-as.js';
 import { skipSeconds } from './clock.js';
 import { callTool, REDIRECT, TestClient } from './test-client.js';
 

@@ -1,9 +1,9 @@
 import fc from 'fast-check';
 import { afterAll, describe, expect, onTestFinished, test } from 'vitest';
+import { Visitor } from '../../src/demo/smoke/approve-as.js';
 import { describeClient } from '../../src/guard/oauth/describe-client.js';
 import { startSampleGuard } from '../../src/guard/sample/start-sample-guard.js';
 import { listen } from '../../src/http/listen.js';
-import { Visitor } from './approve-as.js';
 import { DAY, skipSeconds } from './clock.js';
 import { startDocumentHost } from './document-host.js';
 import { REDIRECT, read, register, rpc, TestClient } from './test-client.js';

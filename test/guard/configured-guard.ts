@@ -4,9 +4,9 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { fileURLToPath } from 'node:url';
+import { Visitor } from '../../src/demo/smoke/approve-as.js';
 import { listen } from '../../src/http/listen.js';
 import { startOidcProvider } from '../support/oidc-provider.js';
-import { Visitor } from './approve-as.js';
 import { TestClient } from './test-client.js';
 
 export const MAIN = fileURLToPath(new URL('../../dist/cli/main.js', import.meta.url));

@@ -1,10 +1,10 @@
 import { pino } from 'pino';
 import { afterAll, describe, expect, onTestFinished, test } from 'vitest';
+import { Visitor } from '../../src/demo/smoke/approve-as.js';
 import { Roster } from '../../src/guard/roster.js';
 import { personFromClaims } from '../../src/guard/sign-in/person-from-claims.js';
 import { startGuard } from '../../src/guard/start-guard.js';
 import { scratchDir } from '../support/scratch.js';
-import { Visitor } from './approve-as.js';
 import { skipSeconds } from './clock.js';
 import { configureGuard, SECRETS, TEAMS } from './configured-guard.js';
 import { register, TestClient } from './test-client.js';

@@ -1,5 +1,5 @@
 import { createHash, randomBytes } from 'node:crypto';
-import { approveAs } from './approve-as.js';
+import { approveAs } from '../../src/demo/smoke/approve-as.js';
 
 export const REDIRECT = 'http://localhost:9/callback';
 

@@ -3,11 +3,11 @@ import { join } from 'node:path';
 import Sqlite from 'better-sqlite3';
 import { decodeJwt, decodeProtectedHeader, SignJWT, UnsecuredJWT } from 'jose';
 import { afterAll, describe, expect, onTestFinished, test } from 'vitest';
+import { Visitor } from '../../src/demo/smoke/approve-as.js';
 import { startSampleGuard } from '../../src/guard/sample/start-sample-guard.js';
 import { openGuardStore } from '../../src/guard/store/open-guard-store.js';
 import { loadSigner } from '../../src/guard/tokens/signer.js';
 import { scratchDir } from '../support/scratch.js';
-import { Visitor } from './approve-as.js';
 import { DAY, skipSeconds } from './clock.js';
 import { callTool, REDIRECT, rpc, TestClient } from './test-client.js';
 
