@@ -1,0 +1,29 @@
+FROM node:24-bookworm-slim AS build
+# better-sqlite3 compiles itself wherever it cannot download a prebuilt binary.
+RUN apt-get update && apt-get install -y --no-install-recommends ca-certificates g++ make python3
+WORKDIR /app
+COPY package.json package-lock.json ./
+RUN npm ci --ignore-scripts && npm rebuild better-sqlite3
+COPY tsconfig.json ./
+COPY src src
+RUN npm run build && npm prune --omit=dev --ignore-scripts
+
+FROM node:24-bookworm-slim
+RUN apt-get update && apt-get install -y --no-install-recommends ca-certificates tini \
+    && rm -rf /var/lib/apt/lists/*
+WORKDIR /app
+COPY --from=build /app/node_modules node_modules
+COPY --from=build /app/dist dist
+COPY package.json LICENSE ./
+COPY scripts/verify-1on1.sh scripts/
+COPY verify-data/.mcp.json verify-data/
+RUN ln -s /app/dist/cli/main.js /usr/local/bin/slaude && install -d -o 1000 -g 1000 -m 700 /data
+
+# Nothing is written outside /data and /tmp, so the root file system can be read-only.
+ENV NODE_ENV=production SLAUDE_HOME=/data HOME=/tmp
+VOLUME /data
+# The base image's `node` user. Kubernetes can check runAsNonRoot only against a number.
+USER 1000:1000
+HEALTHCHECK --start-period=30s CMD ["node", "-e", "const port = process.env.SLAUDE_HEALTH_PORT || 8080; if (port != 0) fetch(`http://127.0.0.1:${port}/healthz`).then(({ ok }) => process.exit(ok ? 0 : 1))"]
+ENTRYPOINT ["tini", "--"]
+CMD ["slaude", "start"]
