@@ -7,6 +7,20 @@ import type { Workspace } from '../slack/workspace.js';
 const SPAN =
   /(```[\s\S]+?```\n?|`[^`\n]+`|<[^<>]+>|^&gt; ?.*\n?|(?<![\w*])\*[^*\n]+\*(?!\w)|(?<!\w)_[^_\n]+_(?!\w)|(?<!\w)~[^~\n]+~(?!\w))/m;
 
+/** Those that the bot uses. */
+const EMOJI = new Map([
+  [':busts_in_silhouette:', '👥'],
+  [':hourglass_flowing_sand:', '⏳'],
+  [':key:', '🔑'],
+  [':lock:', '🔒'],
+  [':no_entry_sign:', '🚫'],
+  [':raised_hand:', '✋'],
+  [':unlock:', '🔓'],
+  [':warning:', '⚠️'],
+  [':white_check_mark:', '✅'],
+  [':white_circle:', '⚪'],
+]);
+
 const markdown = new Marked({
   breaks: true,
   // With no tokenizer for it, HTML is read as text and escaped.
@@ -29,11 +43,15 @@ export function renderText(workspace: Workspace, { type, text }: TextObject): Ht
 
 /** Slack's own markup, which is not Markdown. */
 export function renderMrkdwn(workspace: Workspace, wire: string): Html {
-  return html`${wire.split(SPAN).map((part, index) => (index % 2 ? renderSpan(workspace, part) : decode(part)))}`;
+  return html`${wire.split(SPAN).map((part, index) => (index % 2 ? renderSpan(workspace, part) : withEmoji(decode(part))))}`;
 }
 
 export function isWebLink(url: string): boolean {
   return /^https?:\/\//i.test(url);
+}
+
+function withEmoji(text: string): string {
+  return text.replace(/:\w+:/g, (name) => EMOJI.get(name) ?? name);
 }
 
 function renderSpan(workspace: Workspace, span: string): Html {

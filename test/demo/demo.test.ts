@@ -1,0 +1,145 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { readdirSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, onTestFinished, test } from 'vitest';
+import { listen } from '../../src/http/listen.js';
+import { launchBrowser } from '../support/browser.js';
+import { scratchDir } from '../support/scratch.js';
+
+const MAIN = join(import.meta.dirname, '../../dist/cli/main.js');
+
+function runDemo(...options) {
+  const dir = scratchDir();
+  const env = { PATH: process.env.PATH, HOME: dir, TMPDIR: dir };
+  const child = spawn(process.execPath, [MAIN, 'demo', ...options], { cwd: dir, env });
+  const demo = { child, dir, output: '', exited: once(child, 'close').then(([code]) => code) };
+  for (const stream of [child.stdout, child.stderr]) {
+    stream.on('data', (chunk) => {
+      demo.output += chunk;
+    });
+  }
+  onTestFinished(() => {
+    child.kill();
+    return demo.exited;
+  });
+  return demo;
+}
+
+/** Set SCREENSHOTS to a folder to see each step. */
+async function capture(page, name) {
+  if (process.env.SCREENSHOTS) await page.screenshot({ path: join(process.env.SCREENSHOTS, `${name}.png`) });
+}
+
+const press = (within, name) => within.getByRole('button', { name, exact: true }).last().click();
+const read = (within, text) => within.getByText(text).last().waitFor();
+
+async function signIn(page, name) {
+  const opened = page.context().waitForEvent('page');
+  await press(page, 'Sign in to workbench');
+  const tab = await opened;
+  await read(tab, 'Who do you want to be?');
+  await capture(tab, 'page-picker');
+  await press(tab, name);
+  await read(tab, 'Approve');
+  await capture(tab, 'page-consent');
+  await press(tab, 'Approve');
+  await tab.waitForURL(/\/callback/);
+  await capture(tab, 'page-confirm');
+  await tab.locator('button.primary').click();
+  await tab.getByRole('heading', { name: /connected/i }).waitFor();
+  await capture(tab, 'page-done');
+  await tab.close();
+}
+
+test('a newcomer follows the guide, and nothing is left behind', async () => {
+  const demo = runDemo();
+  const browser = await launchBrowser();
+  onTestFinished(() => browser.close());
+  const context = await browser.newContext({ viewport: { width: 1280, height: 860 } });
+  context.setDefaultTimeout(15_000);
+  const page = await context.newPage();
+  const pageErrors = [];
+  page.on('pageerror', (error) => pageErrors.push(error));
+  const [guide, thread, home, modal] = ['nav', 'aside', '#home', 'dialog'].map((each) => page.locator(each));
+  await expect.poll(() => demo.output).toContain('http://');
+  const greeting = demo.output;
+  const urls = greeting.match(/http:\S+/g);
+  expect(urls).toHaveLength(1);
+  await page.goto(urls[0]);
+  await read(page, 'The model is scripted');
+  await capture(page, 'start');
+
+  await press(guide, '/1on1');
+  await read(thread, 'locked to');
+  await press(guide, 'whoami');
+  await read(thread, 'Only visible to you');
+  await capture(page, 'offer');
+  await press(thread, 'Connect');
+  await read(page, 'Sign in to workbench');
+  await capture(page, 'sign-in');
+  await signIn(page, 'Alice');
+  await read(thread, 'You are Alice');
+  await capture(page, 'answer');
+
+  await press(guide, 'note buy milk');
+  await read(thread, '"text": "buy milk"');
+  await capture(page, 'approval');
+
+  await press(page, 'Bob');
+  await expect.poll(() => thread.innerText()).not.toContain('Only visible to you');
+  expect(await thread.innerText()).toContain('You are Alice');
+  expect(await thread.innerText()).not.toMatch(/Allow|Saved note/);
+  await press(page, 'Alice');
+  await press(thread, 'Allow');
+  await read(thread, 'Saved note 1 for Alice');
+  await press(guide, '!mcp');
+  await read(thread, 'Connected as you');
+  await capture(page, 'connections');
+
+  await press(guide, 'slaude: Home');
+  await read(home, 'Connected as you');
+  await capture(page, 'home');
+  await press(page, 'Bob');
+  await read(home, 'Not connected');
+  await press(home, 'Connect');
+  await read(modal, 'Sign in to workbench');
+  await capture(page, 'modal-sign-in');
+  await press(modal, 'Paste address');
+  await modal.getByRole('textbox').fill('no address at all');
+  await press(modal, 'Connect');
+  await modal.locator('.error:not(:empty)').or(modal.getByText('⚠️')).waitFor();
+  await capture(page, 'modal-paste');
+  await press(modal, 'Close');
+
+  await press(guide, '# general');
+  await page.getByPlaceholder('Message, or').fill('@slaude markdown');
+  await page.keyboard.press('Enter');
+  await thread.locator('article:not(.streaming) blockquote').waitFor();
+  const question = thread.locator('article').first();
+  await question.hover();
+  await press(question, 'Make this a 1on1');
+  await read(thread, 'locked to @Bob');
+  await capture(page, 'shortcut');
+
+  demo.child.kill('SIGINT');
+  expect(await demo.exited).toBe(0);
+  expect(demo.output).toBe(greeting);
+  expect(pageErrors).toEqual([]);
+  expect(readdirSync(demo.dir)).toEqual([]);
+});
+
+test('a taken port, a bad port and --live with no key each get a plain message', async () => {
+  const taken = await listen(() => {});
+  onTestFinished(() => taken.close());
+  const cases = [
+    [runDemo('--port', String(taken.port)), 'Choose another --port'],
+    [runDemo('--port', 'eighty'), '--port must be a number'],
+    [runDemo('--live'), 'set ANTHROPIC_API_KEY'],
+  ];
+  for (const [demo, advice] of cases) {
+    expect(await demo.exited).toBe(1);
+    expect(demo.output.trim().split('\n')).toEqual([expect.stringContaining(advice)]);
+    expect(readdirSync(demo.dir)).toEqual([]);
+  }
+});
