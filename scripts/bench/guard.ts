@@ -5,6 +5,8 @@ import { join } from 'node:path';
 import { Worker } from 'node:worker_threads';
 import { Pool } from 'undici';
 import { configureGuard, spawnGuard } from '../../test/guard/configured-guard.js';
+import { median } from './median.js';
+import { type Row, ratio } from './row.js';
 
 const ROUNDS = 9;
 const CALLS_IN_TURN = 500;
@@ -23,14 +25,6 @@ const UPSTREAM = `
   });
   server.listen(0, '127.0.0.1', () => require('node:worker_threads').parentPort.postMessage(server.address().port));
 `;
-
-interface Row {
-  measure: string;
-  ours: string;
-  baseline: string;
-  target: string;
-  met: boolean;
-}
 
 interface Round {
   latencyMs: number;
@@ -92,6 +86,7 @@ function report(ours: Round, direct: Round): Row[] {
       measure: 'A tool call through the guard',
       ours: `${ours.latencyMs.toFixed(2)} ms (${added.toFixed(2)} ms added)`,
       baseline: `${direct.latencyMs.toFixed(2)} ms direct`,
+      ratio: ratio(ours.latencyMs, direct.latencyMs),
       target: `under ${TARGET_MS} ms added`,
       met: added < TARGET_MS,
     },
@@ -99,6 +94,7 @@ function report(ours: Round, direct: Round): Row[] {
       measure: `Tool calls through the guard, ${CONNECTIONS} at once`,
       ours: `${Math.round(ours.perSecond)} a second`,
       baseline: `${Math.round(direct.perSecond)} a second direct`,
+      ratio: ratio(1 / ours.perSecond, 1 / direct.perSecond),
       target: `at least ${TARGET_PER_SECOND} a second`,
       met: ours.perSecond >= TARGET_PER_SECOND,
     },
@@ -110,8 +106,4 @@ function typical(rounds: Round[]): Round {
     latencyMs: median(rounds.map(({ latencyMs }) => latencyMs)),
     perSecond: median(rounds.map(({ perSecond }) => perSecond)),
   };
-}
-
-function median(values: number[]): number {
-  return values.toSorted((a, b) => a - b)[Math.floor(values.length / 2)] as number;
 }
