@@ -1,0 +1,110 @@
+import { afterAll, describe, expect, onTestFinished, test } from 'vitest';
+import { SignedHttp } from '../../src/demo/slack/signed-http.js';
+import { sharedBot } from '../bot/rig.js';
+import { freePort, PASTE_BACK } from '../support/bot.js';
+import { launchBrowser } from '../support/browser.js';
+import { ask, beginSignIn, linkOn, mention, open1on1, openCallback } from '../support/steps.js';
+
+const port = await freePort();
+const origin = `http://127.0.0.1:${port}`;
+const events = { url: `${origin}/slack/events`, signingSecret: 'the-signing-secret' };
+const bot = await sharedBot({
+  slack: { http: events },
+  env: {
+    SLAUDE_PUBLIC_PORT: String(port),
+    SLAUDE_HEALTH_PORT: String(await freePort()),
+    SLAUDE_OAUTH_PUBLIC_URL: `${origin}/bot`,
+  },
+});
+
+describe('the hosted callback', async () => {
+  const browser = await launchBrowser();
+  afterAll(() => browser.close());
+
+  test('connects with nothing pasted, and only in the browser that brought the code', async () => {
+    const { alice, provider } = bot;
+    const thread = await open1on1(alice);
+    const callback = await provider.signIn(linkOn(await beginSignIn(alice, thread, 'work')), 'alice');
+    const tab = await browser.newPage();
+    await tab.goto(callback);
+    expect(await tab.innerText('main')).toMatch(/Connect work\?.*Alice/s);
+
+    const elsewhere = await openCallback(callback);
+    const [{ name, value }] = await tab.context().cookies();
+    for (const headers of [{}, { cookie: `${name}=${value}` }]) {
+      expect(await elsewhere.confirm(headers)).toMatchObject({
+        status: 403,
+        page: expect.stringContaining('This browser cannot confirm'),
+      });
+    }
+    expect([bot.grants(alice), provider.requestsTo('token')]).toEqual([[], []]);
+
+    await tab.getByRole('button', { name: 'Yes, connect' }).click();
+    await tab.getByRole('heading', { name: 'Connected to work' }).waitFor();
+    await alice.waitFor('Connected to work', thread);
+    expect((await ask(alice, thread, 'whoami')).text).toBe('You are alice');
+    expect((await tab.goto(callback)).status()).toBe(400);
+  });
+
+  test.each(['/bot', ''])('has the client metadata document beside it, under "%s"', async (prefix) => {
+    expect(await (await fetch(`${origin}${prefix}/client-metadata.json`)).json()).toMatchObject({
+      client_id: `${origin}/bot/client-metadata.json`,
+      redirect_uris: [`${origin}/bot/callback`],
+    });
+    expect(await (await fetch(`${origin}${prefix}/callback`)).text()).toContain('This sign-in is not open');
+  });
+
+  test('cannot be set together with paste-back', async () => {
+    expect(await bot.run(['start'], { env: PASTE_BACK })).toMatchObject({
+      status: 1,
+      stderr: expect.stringContaining('are both set. Keep one.'),
+    });
+  });
+});
+
+test.each(['/healthz', '/readyz', '/metrics'])('%s is on the health port alone', async (path) => {
+  expect((await fetch(`http://127.0.0.1:${bot.env.SLAUDE_HEALTH_PORT}${path}`)).status).toBe(200);
+  expect((await fetch(origin + path)).status).toBe(404);
+});
+
+describe('events over HTTP', () => {
+  test('are acted on only with Slack’s signature', async () => {
+    const { alice, slack } = bot;
+    const deliver = (signingSecret, thread, text) => {
+      const sender = new SignedHttp({ ...events, signingSecret });
+      onTestFinished(() => sender.close());
+      const event = {
+        type: 'message',
+        channel_type: 'channel',
+        channel: thread.channel,
+        thread_ts: thread.thread,
+        ts: slack.workspace.nextTs(),
+        user: alice.id,
+        team: slack.teamId,
+        text,
+      };
+      return sender.send({
+        type: 'events_api',
+        payload: { type: 'event_callback', team_id: slack.teamId, event },
+      });
+    };
+    const thread = await mention(alice, 'hello');
+    const heard = () => bot.model.requests.map(({ said }) => said);
+
+    expect((await deliver('another-secret', thread, 'wrongly signed')).status).not.toBe('acked');
+    expect((await fetch(events.url, { method: 'POST', body: '{}' })).status).toBe(401);
+    expect((await deliver(events.signingSecret, thread, 'rightly signed')).status).toBe('acked');
+    await expect.poll(heard).toEqual(['hello', 'rightly signed']);
+  });
+
+  test('go where the manifest tells Slack to send them', async () => {
+    const { stdout } = await bot.run(['manifest', '--url', 'https://slaude.example.com']);
+    const request_url = `https://slaude.example.com${new URL(events.url).pathname}`;
+    expect(JSON.parse(stdout).settings).toMatchObject({
+      socket_mode_enabled: false,
+      event_subscriptions: { request_url },
+      interactivity: { request_url },
+    });
+    await bot.slack.connected();
+  });
+});
