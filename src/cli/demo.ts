@@ -51,6 +51,7 @@ export async function demo({ live = false, port = 0 }: { live?: boolean; port?: 
       HOME: scratch,
       ...modelEnv,
       ...slack.env,
+      TMPDIR: scratch,
       SLAUDE_HOME: home,
       SLAUDE_HEALTH_PORT: '0',
       SLAUDE_LOG_LEVEL: 'warn',

@@ -3,15 +3,16 @@ import { once } from 'node:events';
 import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
+import { startScriptedModel } from '../../src/demo/scripted-model.js';
 import { listen } from '../../src/http/listen.js';
 import { launchBrowser } from '../support/browser.js';
 import { scratchDir } from '../support/scratch.js';
 
 const MAIN = join(import.meta.dirname, '../../dist/cli/main.js');
 
-function runDemo(...options) {
+function runDemo(options = [], settings = {}) {
   const dir = scratchDir();
-  const env = { PATH: process.env.PATH, HOME: dir, TMPDIR: dir };
+  const env = { PATH: process.env.PATH, HOME: dir, TMPDIR: dir, ...settings };
   const child = spawn(process.execPath, [MAIN, 'demo', ...options], { cwd: dir, env });
   const demo = { child, dir, output: '', exited: once(child, 'close').then(([code]) => code) };
   for (const stream of [child.stdout, child.stderr]) {
@@ -129,13 +130,38 @@ test('a newcomer follows the guide, and nothing is left behind', async () => {
   expect(readdirSync(demo.dir)).toEqual([]);
 });
 
+test('--live uses the model that the environment names, and none of its Slack settings', async () => {
+  const model = await startScriptedModel();
+  onTestFinished(() => model.close());
+  const demo = runDemo(['--live'], {
+    ...model.env,
+    SLACK_BOT_TOKEN: 'not a token',
+    SLAUDE_MODEL: 'my-model',
+  });
+  await expect.poll(() => demo.output).toContain('http://');
+  const [url] = demo.output.match(/http:\S+/);
+  await fetch(`${url}act?person=Alice&tab=dm`, {
+    method: 'POST',
+    headers: { 'content-type': 'application/json' },
+    body: JSON.stringify({ do: 'say', text: 'hello' }),
+  });
+
+  await expect
+    .poll(() => model.requests.map(({ said, body }) => [said, body.model]))
+    .toContainEqual(['hello', 'my-model']);
+  expect(await (await fetch(url)).text()).toContain('Real model, on your key');
+  demo.child.kill('SIGTERM');
+  expect(await demo.exited).toBe(0);
+  expect(readdirSync(demo.dir)).toEqual([]);
+});
+
 test('a taken port, a bad port and --live with no key each get a plain message', async () => {
   const taken = await listen(() => {});
   onTestFinished(() => taken.close());
   const cases = [
-    [runDemo('--port', String(taken.port)), 'Choose another --port'],
-    [runDemo('--port', 'eighty'), '--port must be a number'],
-    [runDemo('--live'), 'set ANTHROPIC_API_KEY'],
+    [runDemo(['--port', String(taken.port)]), 'Choose another --port'],
+    [runDemo(['--port', 'eighty']), '--port must be a number'],
+    [runDemo(['--live']), 'set ANTHROPIC_API_KEY'],
   ];
   for (const [demo, advice] of cases) {
     expect(await demo.exited).toBe(1);

@@ -64,9 +64,9 @@ function renderGuide(): Html {
     <ol>
       <li>Open a thread of your own. ${say('/1on1', 'channel')}</li>
       <li>Ask for something that needs your account. ${say('whoami')}</li>
-      <li>Press <b>Connect</b>, sign in, and come back. The answer arrives by itself.</li>
+      <li>Press <b>Connect</b>, then <b>Sign in</b>, and come back to this tab. The answer arrives by itself.</li>
       <li>Make a change. You are asked first. ${say('note buy milk')}</li>
-      <li>Become <b>Bob</b>, top right. He sees nothing private, and the bot ignores him there.</li>
+      <li>Become <b>Bob</b>, top right. He can read the thread, but not your private cards, and is ignored there.</li>
     </ol>
     <p>More: ${say('!mcp')} ${say('markdown')} ${say('!help')}</p>
   </section>`;

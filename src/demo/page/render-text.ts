@@ -18,7 +18,7 @@ const EMOJI = new Map([
   [':unlock:', '🔓'],
   [':warning:', '⚠️'],
   [':white_check_mark:', '✅'],
-  [':white_circle:', '⚪'],
+  [':white_circle:', '⚪\ufe0f'],
 ]);
 
 const markdown = new Marked({

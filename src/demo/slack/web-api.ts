@@ -27,7 +27,7 @@ export interface Fault {
 }
 
 export interface WebApiOptions {
-  /** The bot token's scopes. By default it has all that these methods need. */
+  /** The bot token's scopes. By default, those that slaude's manifest asks for. */
   scopes?: string[];
   /** On unless false. */
   rateLimits?: boolean;
@@ -43,10 +43,7 @@ interface Reply {
 
 const RESPONSE_URL = 'response_url';
 const JSON_FIELDS = new Set(['blocks', 'chunks', 'view', 'metadata']);
-const SCOPES = [
-  ...['chat:write', 'commands', 'channels:history', 'groups:history', 'im:history', 'users:read'],
-  ...['im:write', 'app_mentions:read'],
-];
+const SCOPES = ['chat:write', 'commands', 'channels:history', 'groups:history', 'im:history', 'users:read'];
 const NEEDED_SCOPE: [method: RegExp, scope: string][] = [
   [/^(chat\.(?!getPermalink)|assistant\.)/, 'chat:write'],
   [/^users\./, 'users:read'],
