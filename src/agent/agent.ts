@@ -8,7 +8,7 @@ import { APP_HOME, type Place, placeKey } from '../db/place.js';
 import type { Conversations } from './conversations.js';
 import { ProcessPool, type Seat, type Slot, type Waiter } from './process-pool.js';
 import { Session } from './session.js';
-import { TurnFailure, type TurnHooks } from './turn.js';
+import { type ToolCall, TurnFailure, type TurnHooks } from './turn.js';
 
 interface AgentParts {
   settings: Settings;
@@ -16,7 +16,8 @@ interface AgentParts {
   connectable: string[];
   /** The servers that a process of this identity should have now. */
   serversFor(identity: Identity): Promise<Server[]>;
-  prepareConfigDir(configDir: string): Promise<void>;
+  /** Throws, with a message for the person, if a CLI could not store a token there. */
+  prepareConfigDir(configDir: string): Promise<{ isDamaged: boolean }>;
   log: Logger;
 }
 
@@ -27,9 +28,13 @@ export interface Turn extends Seat, TurnHooks, Waiter {
   prompt(seenTs: number | undefined): Promise<string>;
 }
 
+const DAMAGED_MID_TURN = 'The file that holds these connections is damaged, so the tool was not called.';
+
 /** The CLI processes of all threads. */
 export class Agent {
   readonly #pool: ProcessPool;
+  /** Those whose store was damaged when last seen. */
+  readonly #damaged = new Set<Identity>();
 
   constructor(private readonly parts: AgentParts) {
     const { SLAUDE_MAX_PROCESSES, SLAUDE_IDLE_MINUTES } = parts.settings;
@@ -43,12 +48,19 @@ export class Agent {
     return this.#pool.size;
   }
 
-  run(turn: Turn): Promise<void> {
+  async run(turn: Turn): Promise<void> {
     const { identity, place, ts } = turn;
     const { conversations } = this.parts;
+    const wasDamaged = await this.#checkStore(identity);
+    const objectTo = async (call: ToolCall): Promise<string | undefined> =>
+      (await turn.objectTo(call)) ??
+      this.#checkStore(identity).then(
+        (isDamaged) => (isDamaged && !wasDamaged ? DAMAGED_MID_TURN : undefined),
+        (error: Error) => error.message,
+      );
     return this.#pool.use({ identity, place }, turn, async (session) => {
       const seenTs = conversations.find(identity, place)?.seenTs;
-      await session.run(await turn.prompt(seenTs), turn, (sessionId) =>
+      await session.run(await turn.prompt(seenTs), { ...turn, objectTo }, (sessionId) =>
         conversations.save(identity, place, { sessionId, seenTs: Math.max(ts, seenTs ?? 0) }),
       );
     });
@@ -70,9 +82,13 @@ export class Agent {
 
   /** Has the CLI try a stored sign-in, and so refresh it or give it up. slaude never does either. */
   async renew(identity: Identity, server: Server): Promise<void> {
-    const slot = this.#slotOf(identity) ?? this.#pool.warm({ identity, place: APP_HOME });
-    // The outcome is read from the store.
-    await slot?.session.then((session) => session.use(server)).catch(() => {});
+    try {
+      await this.#checkStore(identity);
+      const slot = this.#slotOf(identity) ?? this.#pool.warm({ identity, place: APP_HOME });
+      await (await slot?.session)?.use(server);
+    } catch {
+      // The outcome is read from the store.
+    }
   }
 
   /** The servers that a live process of `identity`, if there is one, has failed to connect to. */
@@ -100,6 +116,19 @@ export class Agent {
     return this.#pool.filter((seat) => seat.identity === identity).at(-1);
   }
 
+  /**
+   * Comes before whatever can make a CLI refresh, and gives whether the store is damaged. A process from before
+   * the damage would write over it, and one from before the repair lacks its servers, so each is replaced.
+   */
+  async #checkStore(identity: Identity): Promise<boolean> {
+    const { settings, prepareConfigDir } = this.parts;
+    const { isDamaged } = await prepareConfigDir(settings.home.configDir(identity));
+    if (isDamaged === this.#damaged.has(identity)) return isDamaged;
+    if (!this.#damaged.delete(identity)) this.#damaged.add(identity);
+    for (const slot of this.#pool.filter((seat) => seat.identity === identity)) this.#pool.retire(slot);
+    return isDamaged;
+  }
+
   async #apply(slot: Slot, name: string, server: Server | undefined): Promise<boolean> {
     try {
       const session = await slot.session;
@@ -115,11 +144,11 @@ export class Agent {
   }
 
   async #start({ identity, place }: Seat): Promise<Session> {
-    const { settings, conversations, connectable, serversFor, prepareConfigDir } = this.parts;
+    const { settings, conversations, connectable, serversFor } = this.parts;
     const configDir = settings.home.configDir(identity);
     // The CLI offers its working folder to servers as their root, so no token may be under it.
     const workDir = join(configDir, 'work');
-    await prepareConfigDir(configDir);
+    await this.#checkStore(identity);
     await mkdir(workDir, { recursive: true, mode: 0o700 });
     const servers = await serversFor(identity);
     const launch = {

@@ -1,4 +1,4 @@
-import { type ChildProcess, spawn } from 'node:child_process';
+import type { ChildProcess } from 'node:child_process';
 import { PassThrough } from 'node:stream';
 import {
   type CanUseTool,
@@ -13,6 +13,7 @@ import { OWN_SERVER, toolSpelling } from '../config/check-server-name.js';
 import type { Server } from '../config/server.js';
 import { cliOptions, cliServers } from './cli-options.js';
 import { connectionTool } from './connection-tool.js';
+import { spawnTethered } from './spawn-tethered.js';
 import { SYSTEM_PROMPT } from './system-prompt.js';
 import { TurnFailure, type TurnHooks } from './turn.js';
 import { TurnReader } from './turn-reader.js';
@@ -149,9 +150,8 @@ export class Session {
     return (await this.#query.setMcpServers(servers)).errors;
   }
 
-  #spawn({ command, args, cwd, env }: SpawnOptions): SpawnedProcess {
-    // stderr is left unread because it can quote requests.
-    const child = spawn(command, args, { cwd, env, stdio: ['pipe', 'pipe', 'ignore'] });
+  #spawn(options: SpawnOptions): SpawnedProcess {
+    const child = spawnTethered(options);
     this.#child = child;
     this.#exit = new Promise((resolve) => child.once('exit', resolve).once('error', resolve));
     return child;

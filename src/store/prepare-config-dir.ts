@@ -1,12 +1,16 @@
-import { chmodSync, mkdirSync, statSync } from 'node:fs';
+import { chmodSync, mkdirSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { clearNeedsAuth } from './clear-needs-auth.js';
 import { credentialsPath, readCredentials } from './credentials-file.js';
 import { removeUnfinishedFiles } from './replace-file.js';
 import { isDamage, withStoreErrors } from './store-error.js';
 import { withLocks, writeLock } from './with-locks.js';
 
-/** Makes a config dir safe to start a CLI in. A damaged credentials file is left as it is. */
-export function prepareConfigDir(configDir: string): Promise<void> {
+// Several times a store with a few dozen large tokens.
+const ROOM_BYTES = 256 * 1024;
+
+/** Makes a config dir safe for a CLI to work in, or throws. A damaged credentials file is left as it is. */
+export function prepareConfigDir(configDir: string): Promise<{ isDamaged: boolean }> {
   return withStoreErrors(configDir, () => {
     mkdirSync(configDir, { recursive: true, mode: 0o700 });
     restoreMode(configDir, 0o700);
@@ -15,6 +19,7 @@ export function prepareConfigDir(configDir: string): Promise<void> {
     return withLocks([writeLock(configDir)], async () => {
       restoreMode(credentialsPath(configDir), 0o600);
       removeUnfinishedFiles(configDir);
+      assertRoom(configDir);
       try {
         const entries = Object.values((await readCredentials(configDir)).mcpOAuth);
         // A CLI that was starting while the entry was written can have put the name back.
@@ -22,11 +27,23 @@ export function prepareConfigDir(configDir: string): Promise<void> {
           configDir,
           entries.filter(({ accessToken }) => accessToken).map(({ serverName }) => serverName),
         );
+        return { isDamaged: false };
       } catch (error) {
         if (!isDamage(error)) throw error;
+        return { isDamaged: true };
       }
     });
   });
+}
+
+// A CLI that cannot store a rotated token has spent the only one that the store holds.
+function assertRoom(configDir: string): void {
+  const probe = join(configDir, '.room');
+  try {
+    writeFileSync(probe, Buffer.alloc(ROOM_BYTES), { mode: 0o600 });
+  } finally {
+    rmSync(probe, { force: true });
+  }
 }
 
 // Kubernetes opens a volume's files to their group each time it mounts it.
