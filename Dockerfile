@@ -17,7 +17,10 @@ COPY --from=build /app/dist dist
 COPY package.json LICENSE ./
 COPY scripts/verify-1on1.sh scripts/
 COPY verify-data/.mcp.json verify-data/
-RUN ln -s /app/dist/cli/main.js /usr/local/bin/slaude && install -d -o 1000 -g 1000 -m 700 /data
+# COPY keeps the checkout's modes, which a strict umask would leave unreadable.
+RUN chmod -R a+rX dist package.json scripts verify-data \
+    && ln -s /app/dist/cli/main.js /usr/local/bin/slaude \
+    && install -d -o 1000 -g 1000 -m 700 /data
 
 # Nothing is written outside /data and /tmp, so the root file system can be read-only.
 ENV NODE_ENV=production SLAUDE_HOME=/data HOME=/tmp
