@@ -16,6 +16,8 @@ export function openDatabase(path: string, migrations: readonly string[]): Datab
     const db = new Sqlite(path);
     db.pragma('journal_mode = WAL');
     db.pragma('secure_delete = ON');
+    // The system caches the file. SQLite's own cache would keep a damaged page after the disk had recovered.
+    db.pragma('cache_size = 0');
     db.transaction(() => migrate(db, path, migrations)).immediate();
     return db;
   } catch (error) {
@@ -27,9 +29,11 @@ export function openDatabase(path: string, migrations: readonly string[]): Datab
   }
 }
 
-/** Writes, since a read would be answered from memory whatever has become of the disk. */
+/** Reads each table, which shows damage, and writes, which shows a full or read-only disk. */
 export function isWritable(db: Database): boolean {
   try {
+    const tables = db.prepare("SELECT name FROM sqlite_schema WHERE type = 'table'").pluck().all();
+    for (const table of tables) db.prepare(`SELECT * FROM "${table}" LIMIT 1`).get();
     db.pragma(`user_version = ${db.pragma('user_version', { simple: true })}`);
     return true;
   } catch {
