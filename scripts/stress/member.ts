@@ -1,0 +1,103 @@
+import assert from 'node:assert/strict';
+import { join } from 'node:path';
+import type { Person } from '../../src/demo/slack/person.js';
+import type { SeenMessage } from '../../src/demo/slack/seen.js';
+import type { Entry } from '../../src/store/entry.js';
+import { linkOn } from '../../test/support/steps.js';
+import type { Rig } from './rig.js';
+import { PATIENCE_MS } from './waiting.js';
+
+type Match = Parameters<Person['waitFor']>[0];
+
+const FINISHED = (seen: SeenMessage): boolean => !seen.streaming;
+
+/** How a paste can end. */
+export const OUTCOME = /Connected to|:warning:/;
+
+/** A person in their DM with the bot, where a command needs no CLI process. Their account bears their name. */
+export class Member {
+  readonly person: Person;
+  readonly configDir: string;
+  readonly storeFile: string;
+
+  constructor(
+    private readonly rig: Rig,
+    readonly name: string,
+  ) {
+    this.person = rig.bot.slack.addPerson({ name });
+    this.configDir = rig.bot.configDir(this.person);
+    this.storeFile = join(this.configDir, '.credentials.json');
+  }
+
+  /** At the top of the DM, or in the thread of an earlier message. */
+  say(text: string, under?: SeenMessage): SeenMessage {
+    return this.person.say(text, under ?? { channel: this.person.dm });
+  }
+
+  /** What the bot says at the top of the DM, where it answers commands and pastes. */
+  told(match: Match, after: SeenMessage): Promise<SeenMessage> {
+    return this.person.waitFor(match, { channel: this.person.dm, after, timeout: PATIENCE_MS });
+  }
+
+  /** What the bot says in a question's thread. */
+  answer(question: SeenMessage, match: Match = FINISHED): Promise<SeenMessage> {
+    return this.person.waitFor(match, { ...question, after: question, timeout: PATIENCE_MS });
+  }
+
+  /** In whichever of the two places it comes first. */
+  reply(to: SeenMessage, match: Match = FINISHED): Promise<SeenMessage> {
+    return Promise.race([this.told(match, to), this.answer(to, match)]);
+  }
+
+  command(text: string, match: Match): Promise<SeenMessage> {
+    return this.told(match, this.say(text));
+  }
+
+  /** Asks for a link and approves at the provider. Gives the callback. */
+  async signIn(server = 'work', account = this.name): Promise<string> {
+    const card = await this.command(
+      `!mcp connect ${server}`,
+      (seen) => linkOn(seen) || seen.text.includes(':warning:'),
+    );
+    assert.ok(linkOn(card), `${this.name} got no link: ${card.text}`);
+    return this.rig.providers[server].signIn(linkOn(card), account);
+  }
+
+  async paste(callback: string): Promise<string> {
+    return (await this.command(callback, OUTCOME)).text;
+  }
+
+  async connect(server = 'work', account = this.name): Promise<void> {
+    assert.match(await this.paste(await this.signIn(server, account)), /Connected to/);
+    assert.equal(this.accountAt(server), account);
+  }
+
+  /** Whose stored tokens these are, if the provider still takes them. */
+  accountAt(server = 'work'): string | undefined {
+    const entry = this.#entry(server);
+    return entry && this.rig.providers[server].accountOf(entry.refreshToken);
+  }
+
+  /** Ends the stored access token at the provider, so that the next tool call needs a refresh. */
+  async expire(server = 'work'): Promise<void> {
+    const { accessToken, clientId, clientSecret } = this.#entry(server);
+    const body = new URLSearchParams({
+      token: accessToken,
+      client_id: clientId,
+      client_secret: clientSecret,
+    });
+    const reply = await fetch(`${this.rig.providers[server].authOrigin}/revoke`, { method: 'POST', body });
+    assert.equal(reply.status, 200, await reply.text());
+  }
+
+  /** Has the CLI call a tool with the stored token. Gives the question, for its thread. */
+  async prove(server = 'work', under?: SeenMessage): Promise<SeenMessage> {
+    const question = this.say(`whoami ${server}`, under);
+    assert.equal((await this.answer(question)).text, `You are ${this.name}`);
+    return question;
+  }
+
+  #entry(server: string): Entry | undefined {
+    return this.rig.bot.grants(this.person).find(({ serverName }) => serverName === server);
+  }
+}

@@ -1,0 +1,41 @@
+import { readdirSync, readFileSync, readlinkSync } from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
+
+export interface Running {
+  pid: number;
+  name: string;
+}
+
+/** The processes that work in `dir` or under it. That finds orphans too, which have no parent to ask. */
+export function processesIn(dir: string): Running[] {
+  return readdirSync('/proc')
+    .filter((entry) => /^\d+$/.test(entry))
+    .flatMap((pid) => {
+      try {
+        if (!`${readlinkSync(`/proc/${pid}/cwd`)}/`.startsWith(`${dir}/`)) return [];
+        return { pid: Number(pid), name: readFileSync(`/proc/${pid}/comm`, 'utf8').trim() };
+      } catch {
+        // It has just ended, or is somebody else's.
+        return [];
+      }
+    });
+}
+
+export function clisIn(dir: string): Running[] {
+  return processesIn(dir).filter(({ name }) => name === 'claude');
+}
+
+export function killNow({ pid }: Running): void {
+  try {
+    process.kill(pid, 'SIGKILL');
+  } catch (error) {
+    if (error.code !== 'ESRCH') throw error;
+  }
+}
+
+export async function killAllIn(dir: string): Promise<void> {
+  for (let left = processesIn(dir); left.length > 0; left = processesIn(dir)) {
+    left.forEach(killNow);
+    await sleep(20);
+  }
+}

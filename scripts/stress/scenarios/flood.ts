@@ -1,0 +1,56 @@
+import assert from 'node:assert/strict';
+import { linkOn } from '../../../test/support/steps.js';
+import type { Rig } from '../rig.js';
+import { eventually } from '../waiting.js';
+
+const ACTIONS_PER_MINUTE = 120;
+const MAX_UNANSWERED = 25;
+const TOO_FAST = `more than ${ACTIONS_PER_MINUTE} messages and clicks`;
+
+/** Three people flood, with commands, clicks and questions, while a fourth connects and asks. */
+export async function run(rig: Rig): Promise<string> {
+  await rig.start();
+  const [typist, clicker, asker, bystander] = rig.members(4);
+  const count = rig.size(2000, 300);
+  const card = await clicker.command('!mcp connect work', linkOn);
+
+  // In the full run each question has a thread, and so a process, of its own.
+  const first = asker.say('stall');
+  const questions = Array.from({ length: 60 }, () => asker.say('stall', rig.size(undefined, first)));
+  const started = performance.now();
+  const commands = Array.from({ length: count }, () => typist.say('!mcp connect work'));
+  const clicks = Array.from({ length: count }, () => clicker.person.click(card, 'Sign in'));
+  const since = (): string => `${(performance.now() - started).toFixed(0)} ms`;
+
+  const [refusedAfter, servedAfter] = await Promise.all([
+    Promise.all([
+      typist.told(TOO_FAST, commands[0]),
+      clicker.told(TOO_FAST, card),
+      Promise.any(questions.map((question) => asker.reply(question, `${MAX_UNANSWERED} messages waiting`))),
+    ]).then(since),
+    bystander
+      .connect()
+      .then(() => bystander.prove())
+      .then(since),
+    // Slack gives up on a click that is not acknowledged in three seconds, which a flooder has earned.
+    Promise.allSettled(clicks),
+  ]);
+
+  const threads = rig.size(MAX_UNANSWERED, 1);
+  await eventually('the admitted questions have reached the model', () => rig.stalled >= threads, 90_000);
+  assert.equal(rig.stalled, threads);
+  const replies = typist.person
+    .sees({ channel: typist.person.dm })
+    .filter(({ user }) => user !== typist.person.id).length;
+  assert.ok(replies <= ACTIONS_PER_MINUTE + 10, `a flood was answered with ${replies} messages`);
+
+  await asker.command('!stop', 'Stopped');
+  await eventually('the stopped turns have ended', async () => {
+    return (await rig.metric('slaude_turn_duration_seconds_count{result="stopped"}')) === threads;
+  });
+  await asker.answer(asker.say('hello', first), 'scripted model');
+  return (
+    `${count} commands, ${count} clicks and ${questions.length + 1} questions refused at their limits after ` +
+    `${refusedAfter}; a bystander connected and was answered after ${servedAfter}`
+  );
+}
