@@ -30,7 +30,8 @@ export function cliEnvironment(configDir: string, env: NodeJS.ProcessEnv): NodeJ
     CLAUDE_CONFIG_DIR: configDir,
     // Memory would carry one thread's content into another.
     CLAUDE_CODE_DISABLE_AUTO_MEMORY: '1',
-    // The CLI logs MCP traffic in the cache, which must go when the person is forgotten.
+    // The CLI keeps MCP logs and scratch files in these, which must go when the person is forgotten.
+    CLAUDE_CODE_TMPDIR: join(configDir, 'tmp'),
     XDG_CACHE_HOME: join(configDir, 'cache'),
     // The search tool is one of the built-in tools, which are all off.
     ENABLE_TOOL_SEARCH: 'false',

@@ -24,7 +24,8 @@ export function cliServers(servers: Server[]): Record<string, McpServerConfig> {
 
 // No `oauth` block: the stored entry has all that a refresh needs.
 function cliConfig(server: Server): McpServerConfig {
-  return server.type === 'stdio'
-    ? { type: 'stdio', command: server.command, args: server.args, env: server.env }
-    : { type: server.type, url: server.url, headers: server.headers };
+  if (server.type !== 'stdio') return { type: server.type, url: server.url, headers: server.headers };
+  // Back to the usual cache, or a server run by uvx would be downloaded again for each person.
+  const env = { XDG_CACHE_HOME: '', ...server.env };
+  return { type: 'stdio', command: server.command, args: server.args, env };
 }

@@ -3,7 +3,7 @@ import { SHARED } from '../config/identity.js';
 import { explain } from '../connect/connect-error.js';
 import type { Flow } from '../connect/flows.js';
 import { cancelled, connected, expired, type Outcome } from '../connect/outcome.js';
-import { parseOAuthCallback } from '../oauth/parse-oauth-callback.js';
+import { readPaste } from '../connect/pastes.js';
 import type { Core, SignInParts } from './open-core.js';
 import { AT_TERMINAL, identityOf, withTerminal } from './open-terminal.js';
 
@@ -59,7 +59,7 @@ async function readPastes(
   for await (const line of lines) {
     if (line.trim() === '') continue;
     hasTried = true;
-    const callback = parseOAuthCallback(line, { expected: true });
+    const callback = readPaste(line);
     if (!callback)
       console.error('There is no sign-in code in that. Paste the whole address from the address bar.');
     else await finisher.finish(flow, callback).catch((error) => console.error(explain(error).message));

@@ -7,19 +7,16 @@ import type { SlackParts } from './wire-slack.js';
 const QUICK_MS = 500;
 const SWEEP_MS = 10 * 60_000;
 
-const RESTARTED = notice(
-  'I was restarted before I could finish here. Please send your last message again.',
-  ':warning:',
-);
+const RESTARTED = notice('I was restarted before I could finish here. Please try that again.', ':warning:');
 
 /** Takes up what the last run left: pending sign-ins go on, and whoever was cut off is told. */
 export async function recover(
   core: Core & SignInParts,
-  { tasks, deliveries, messenger }: SlackParts,
+  { tasks, unanswered, messenger }: SlackParts,
 ): Promise<void> {
   const { endings, flows, loopback, log } = core;
   endings.failInterrupted();
-  endings.expireOld();
+  endings.catchUp();
   for (const port of flows.ports()) {
     await loopback
       .holding([{ port }], async () => {})
@@ -27,7 +24,7 @@ export async function recover(
         log.warn({ port }, 'the port of a pending sign-in is taken; it can still be finished by pasting'),
       );
   }
-  for (const place of deliveries.takeUnanswered()) tasks.run(() => messenger.post(place, RESTARTED));
+  for (const place of unanswered.take()) tasks.run(() => messenger.post(place, RESTARTED));
 }
 
 /** Expires flows, acts on signals from `slaude` commands and deletes what is past keeping. Gives its stop. */
@@ -38,7 +35,7 @@ export function keepHouse(core: Core & SignInParts, slack: SlackParts, agent: Ag
   let lastSignal = 0;
 
   const quick = async (): Promise<void> => {
-    endings.expireOld();
+    endings.catchUp();
     loopback.closeUnneeded();
     for (const { id, identity, server } of signals.pending().filter(({ id }) => id > lastSignal)) {
       lastSignal = id;

@@ -64,7 +64,7 @@ export async function startBot(env: NodeJS.ProcessEnv): Promise<Bot> {
       await slack.link.stop();
       slack.approvals.close();
       await within(DRAIN_MS, slack.tasks.idle());
-      slack.deliveries.freeze();
+      slack.unanswered.freeze();
       slack.turns.stop(() => true);
       await Promise.all([
         agent.stopAll(),

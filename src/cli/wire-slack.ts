@@ -22,6 +22,7 @@ import { Allowances } from '../threads/allowances.js';
 import { BlockedRequests } from '../threads/blocked-requests.js';
 import { Deliveries } from '../threads/deliveries.js';
 import { Threads } from '../threads/threads.js';
+import { Unanswered } from '../threads/unanswered.js';
 import { offboard } from './offboard.js';
 import type { Core, SignInParts } from './open-core.js';
 
@@ -32,6 +33,7 @@ export interface SlackParts {
   approvals: Approvals;
   messenger: Messenger;
   deliveries: Deliveries;
+  unanswered: Unanswered;
   blocked: BlockedRequests;
 }
 
@@ -56,6 +58,7 @@ export async function wireSlack(
     allowances: new Allowances(db),
     blocked: new BlockedRequests(db),
     deliveries: new Deliveries(db),
+    unanswered: new Unanswered(db),
     pastes: new Pastes(core),
     statuses: new Statuses({ ...core, cli: agent }),
   };

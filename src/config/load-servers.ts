@@ -1,5 +1,7 @@
 import { existsSync } from 'node:fs';
+import { dirname } from 'node:path';
 import { z } from 'zod';
+import { anchorFiles } from './anchor-files.js';
 import { checkKeys, resembles } from './check-keys.js';
 import { checkServerName, OWN_SERVER, toolSpelling } from './check-server-name.js';
 import { checkShape } from './check-shape.js';
@@ -37,7 +39,7 @@ const fileShape = z.object({
 export function loadServers(path: string, env: NodeJS.ProcessEnv): ServerCatalog {
   const file = existsSync(path) ? readJsonFile(path) : {};
   try {
-    const catalog = buildCatalog(file, env);
+    const catalog = buildCatalog(file, env, dirname(path));
     return {
       ...catalog,
       broken: catalog.broken.map(({ name, problem }) => ({ name, problem: `In .mcp.json, ${problem}` })),
@@ -48,7 +50,7 @@ export function loadServers(path: string, env: NodeJS.ProcessEnv): ServerCatalog
   }
 }
 
-function buildCatalog(file: unknown, env: NodeJS.ProcessEnv): ServerCatalog {
+function buildCatalog(file: unknown, env: NodeJS.ProcessEnv, dir: string): ServerCatalog {
   const warnings = checkTopLevel(file);
   const { mcpServers, privateServices, approvals } = checkShape(fileShape, file, '');
   const names = Object.keys(mcpServers);
@@ -71,10 +73,9 @@ function buildCatalog(file: unknown, env: NodeJS.ProcessEnv): ServerCatalog {
       checkServerName(name, bySpelling.get(toolSpelling(name)) ?? [], place);
       checkNoSafeguardInside(written, place);
       const parsed = parseServer(name, written, env, place);
-      const personal = privateServices.includes(name)
-        ? makePrivate(parsed.server, place, warnings)
-        : parsed.server;
-      catalog.shared.push(parsed.server);
+      const server = anchorFiles(parsed.server, dir);
+      const personal = privateServices.includes(name) ? makePrivate(server, place, warnings) : server;
+      catalog.shared.push(server);
       catalog.personal.push(personal);
       warnings.push(...parsed.warnings);
     } catch (error) {

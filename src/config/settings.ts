@@ -1,6 +1,7 @@
 import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { z } from 'zod';
+import { isSecureUrl } from '../http/is-secure-url.js';
 import { ConfigError } from './config-error.js';
 import { Home } from './home.js';
 import { isUserId } from './identity.js';
@@ -21,14 +22,9 @@ const minutes = number(
 
 const host = z.union([z.ipv4(), z.ipv6(), z.hostname()], 'must be an address to listen on, such as 0.0.0.0');
 
-const secureUrl = z.string().refine((text) => {
-  const url = URL.parse(text);
-  if (!url || url.hash || url.username) return false;
-  return (
-    url.protocol === 'https:' ||
-    (url.protocol === 'http:' && /^(localhost|127\.0\.0\.1|\[::1\])$/.test(url.hostname))
-  );
-}, 'must be a whole https address with no # part, such as https://example.com/slaude/');
+const secureUrl = z
+  .string()
+  .refine(isSecureUrl, 'must be a whole https address with no # part, such as https://example.com/slaude/');
 
 const portList = z.string().transform((text, context) => {
   const ranges = list(text.replace(/ ?[-–] ?/g, '-')).map((range) => range.split('-').map(Number));

@@ -13,9 +13,10 @@ export interface ConfirmForm {
 export function confirmPage(flow: Flow, form: ConfirmForm): Page {
   return {
     title: `Connect ${flow.server}?`,
-    body: html`<dl>
-  <dt>The account you just signed in to on</dt><dd>${flow.server}</dd>
-  <dt>will be used by slaude on behalf of</dt><dd>${flow.account}</dd>
+    body: html`<p>slaude will be able to use the account that you just signed in to, whenever this person asks it to.</p>
+<dl>
+  <dt>Service</dt><dd>${flow.server}</dd>
+  <dt>Person</dt><dd>${flow.account}</dd>
 </dl>
 <p class="caution">Go on only if that is you, and you pressed Connect yourself. If someone sent you the link,
 close this tab: going on would give them your access.</p>

@@ -1,3 +1,4 @@
+import type { Logger } from '../config/create-logger.js';
 import { OAuthFailure } from '../oauth/oauth-failure.js';
 import { StoreError } from '../store/store-error.js';
 
@@ -48,4 +49,11 @@ export function explain(error: unknown): Problem {
     code: 'internal',
     message: 'Something went wrong in slaude. Try again, and tell whoever runs it if this keeps happening.',
   };
+}
+
+/** A refusal is routine; anything else is for the operator to look into. */
+export function logProblem(log: Logger, user: string, err: unknown): void {
+  if (err instanceof StoreError) log.error({ err, user, path: err.path }, 'a store cannot be used');
+  else if (isExplained(err)) log.warn({ user, code: err.code }, 'a request was refused');
+  else log.error({ err, user }, 'a request failed');
 }

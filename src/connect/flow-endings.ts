@@ -23,6 +23,9 @@ export class FlowEndings extends EventEmitter<{
 }> {
   readonly #stored = new Map<number, Flow>();
 
+  /** Writes that a full disk refused, by flow. Each is tried until it works, so that no flow stays stuck. */
+  readonly #owed = new Map<number, () => void>();
+
   constructor(private readonly parts: EndingParts) {
     super();
   }
@@ -34,19 +37,30 @@ export class FlowEndings extends EventEmitter<{
 
   end(flow: Flow, outcome: Outcome): void {
     const { flows, codes, clients, discoveries, audit } = this.parts;
-    const ended = flows.remove(flow) ?? this.#stored.get(flow.id);
+    if (this.#owed.has(flow.id)) return;
+    const worked = outcome.result === 'connected';
+    let removed: Flow | undefined = flow;
+    this.#write(flow, () => {
+      removed = flows.remove(flow);
+      if (!removed) return;
+      clients.judge(flow.server, flow.handshake.client, worked || this.#stored.has(flow.id));
+      if (!worked) codes.noteUnfinished(flow);
+    });
+    const ended = removed ?? this.#stored.get(flow.id);
     if (!ended) return;
     if (this.#stored.delete(flow.id) && outcome.result === 'cancelled' && outcome.code !== 'removed') {
       this.markStored(ended);
       return;
     }
-    const worked = outcome.result === 'connected';
-    clients.judge(flow.server, flow.handshake.client, worked);
-    if (!worked) codes.noteUnfinished(flow);
     if (outcome.result === 'failed') discoveries.drop(flow.server);
     const detail = worked ? flow.server : `connect ${flow.server}: ${outcome.code}`;
     audit.record(flow.identity, worked ? 'connect' : 'refusal', flow.place, detail);
     this.emit('ended', ended, outcome);
+  }
+
+  /** For a claimed flow that does not end after all. */
+  reopen(flow: Flow): void {
+    this.#write(flow, () => this.parts.flows.reopen(flow));
   }
 
   /** For a sign-in that never got as far as a link. */
@@ -59,12 +73,23 @@ export class FlowEndings extends EventEmitter<{
     for (const flow of this.parts.flows.openOf(identity).filter(which)) this.end(flow, cancelled(why));
   }
 
-  expireOld(): void {
+  /** Ends the flows whose time is up, and makes the writes that are owed. */
+  catchUp(): void {
+    for (const [id, write] of this.#owed) this.#write({ id }, write);
     for (const flow of this.parts.flows.expired()) this.end(flow, expired(flow));
   }
 
   /** A code that may have reached the provider is never sent again. */
   failInterrupted(): void {
     for (const flow of this.parts.flows.interrupted()) this.end(flow, INTERRUPTED);
+  }
+
+  #write({ id }: Pick<Flow, 'id'>, write: () => void): void {
+    try {
+      write();
+      this.#owed.delete(id);
+    } catch {
+      this.#owed.set(id, write);
+    }
   }
 }

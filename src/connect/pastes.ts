@@ -11,6 +11,13 @@ const MIN_CODE_LENGTH = 8;
 const MIN_RANDOM_LENGTH = 16;
 const POSSIBLE_CODES = /[\w-][\w.~+/=-]{6,}[\w=-]/g;
 
+export type { OAuthCallback };
+
+/** For the paste box and the terminal, where nothing but a callback can be meant. */
+export function readPaste(text: string): OAuthCallback | undefined {
+  return parseOAuthCallback(text, { expected: true });
+}
+
 /** Tells a pasted callback from ordinary talk, and finds the flow that it is for. */
 export class Pastes {
   constructor(
@@ -93,6 +100,6 @@ export class Pastes {
 }
 
 function loneCode(text: string): OAuthCallback | undefined {
-  const lone = parseOAuthCallback(text, { expected: true });
+  const lone = readPaste(text);
   return lone?.kind === 'bare-code' && looksLikeCode(lone.code, MIN_CODE_LENGTH) ? lone : undefined;
 }

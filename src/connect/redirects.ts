@@ -1,6 +1,7 @@
 import { randomInt } from 'node:crypto';
 import type { RemoteServer } from '../config/server.js';
 import type { Settings } from '../config/settings.js';
+import { isLoopback } from '../http/is-secure-url.js';
 
 /** Where the provider sends the browser, and how the code gets from there to slaude. */
 export interface Redirect {
@@ -11,7 +12,6 @@ export interface Redirect {
   finish: 'page' | 'paste';
 }
 
-const LOOPBACK_HOSTS = ['localhost', '127.0.0.1', '[::1]'];
 const SPARE_PORTS = 8;
 
 export function hostedUrl(settings: Settings, path: 'callback' | 'client-metadata.json'): string | undefined {
@@ -32,8 +32,7 @@ export class Redirects {
     const fixed = redirectUri ?? (callbackPort ? loopback(callbackPort).uri : (hosted ?? pasteBack));
     if (fixed) {
       const url = new URL(fixed);
-      const canListen =
-        !hosted && !pasteBack && url.protocol === 'http:' && LOOPBACK_HOSTS.includes(url.hostname);
+      const canListen = !hosted && !pasteBack && url.protocol === 'http:' && isLoopback(url);
       if (canListen) return [{ uri: fixed, port: Number(url.port || 80), finish: 'page' }];
       return [{ uri: fixed, finish: fixed === hosted ? 'page' : 'paste' }];
     }
@@ -45,8 +44,8 @@ export class Redirects {
 
   /** Whether a provider could have been told to send a code to `address`. */
   isOurs(address: string, servers: RemoteServer[]): boolean {
-    const { hostname, pathname } = new URL(address);
-    if (LOOPBACK_HOSTS.includes(hostname) && pathname === '/callback') return true;
+    const url = new URL(address);
+    if (isLoopback(url) && url.pathname === '/callback') return true;
     const withoutQuery = (uri: string): string => uri.replace(/\/?(\?.*)?$/, '');
     return servers.some((server) => withoutQuery(this.choices(server)[0].uri) === withoutQuery(address));
   }

@@ -10,7 +10,7 @@ import { oauthKey } from '../store/oauth-key.js';
 import { readEntries } from '../store/read-entries.js';
 import { writeEntry } from '../store/write-entry.js';
 import type { CodeHistory } from './code-history.js';
-import { ConnectError, explain, isExplained } from './connect-error.js';
+import { ConnectError, explain, logProblem } from './connect-error.js';
 import type { Discoveries } from './discoveries.js';
 import type { FlowEndings } from './flow-endings.js';
 import type { Flow, Flows } from './flows.js';
@@ -63,10 +63,10 @@ export class SignInFinisher {
         error instanceof OAuthFailure &&
         (PASTE_FAULTS.includes(error.code) || (isBare && error.code === 'code-rejected'))
       ) {
-        flows.reopen(flow);
+        endings.reopen(flow);
         throw error;
       }
-      if (!isExplained(error)) log.error({ err: error }, 'a sign-in failed unexpectedly');
+      logProblem(log, flow.identity, error);
       outcome = { result: 'failed', ...explain(error) };
     }
     endings.end(flow, outcome);

@@ -1,6 +1,7 @@
 import type { Home } from '../config/home.js';
 import type { Identity } from '../config/identity.js';
 import type { RemoteServer, Server } from '../config/server.js';
+import { isSecureUrl } from '../http/is-secure-url.js';
 import { checkToken } from '../oauth/check-token.js';
 import { OAuthFailure } from '../oauth/oauth-failure.js';
 import type { Entry } from '../store/entry.js';
@@ -19,6 +20,7 @@ export type State =
   | 'unreachable'
   | 'checking'
   | 'open'
+  | 'plain-http'
   | 'shared'
   | 'local'
   | 'failing'
@@ -82,7 +84,7 @@ export class Statuses {
       }
       const entry = entries[oauthKey(server)];
       const finding = discoveries.lastFinding(server);
-      const guess = judgeEntry(name, entry, finding);
+      const guess = judgeEntry(server, entry, finding);
       record(guess.state === 'connected' ? { ...guess, state: 'checking' } : guess);
       const check = this.#check(identity, server, entry).then(record);
       checks.push(check);
@@ -106,7 +108,7 @@ export class Statuses {
     return servers
       .all(identity)
       .filter(takesSignIn)
-      .map((server) => judgeEntry(server.name, entries[oauthKey(server)], discoveries.lastFinding(server)))
+      .map((server) => judgeEntry(server, entries[oauthKey(server)], discoveries.lastFinding(server)))
       .filter(needsSignIn)
       .map(({ name }) => name);
   }
@@ -118,9 +120,9 @@ export class Statuses {
     isRenewed = false,
   ): Promise<Status> {
     const { discoveries, cli } = this.parts;
-    const status = judgeEntry(server.name, entry, discoveries.lastFinding(server));
+    const status = judgeEntry(server, entry, discoveries.lastFinding(server));
     if (!entry || status.state !== 'connected')
-      return judgeEntry(server.name, entry, await discoveries.find(server));
+      return judgeEntry(server, entry, await discoveries.find(server));
     try {
       await checkToken(
         server,
@@ -148,10 +150,16 @@ export function needsSignIn({ state }: Status): boolean {
 }
 
 /** The status if the server agrees with the store. */
-function judgeEntry(name: string, entry: Entry | undefined, finding: Finding | undefined): Status {
+function judgeEntry(
+  { name, url }: RemoteServer,
+  entry: Entry | undefined,
+  finding: Finding | undefined,
+): Status {
   if (!entry?.accessToken && !entry?.refreshToken) {
     if (!finding) return { name, state: 'checking' };
     const { discovery, problem } = finding;
+    // The CLI uses such a server as it is, but no token may be sent to it.
+    if (problem && !isSecureUrl(url)) return { name, state: 'plain-http' };
     if (problem?.code === 'unreachable') return { name, state: 'unreachable', problem: problem.message };
     return { name, state: discovery || problem ? 'not-connected' : 'open', problem: problem?.message };
   }

@@ -8,7 +8,7 @@ export const BOT_MIGRATIONS: readonly string[] = [
 
   CREATE TABLE locks (
     channel TEXT NOT NULL, thread TEXT NOT NULL, user TEXT NOT NULL,
-    locked_ts REAL NOT NULL, released_ts REAL
+    locked_ts REAL NOT NULL, released_ts REAL, notice_ts TEXT
   );
   CREATE INDEX locks_by_place ON locks (channel, thread);
   CREATE UNIQUE INDEX held_locks ON locks (channel, thread) WHERE released_ts IS NULL;
@@ -21,10 +21,12 @@ export const BOT_MIGRATIONS: readonly string[] = [
   ) WITHOUT ROWID;
 
   CREATE TABLE deliveries (
-    channel TEXT NOT NULL, ts TEXT NOT NULL, received_at INTEGER NOT NULL, unanswered_thread TEXT,
+    channel TEXT NOT NULL, ts TEXT NOT NULL, received_at INTEGER NOT NULL,
     PRIMARY KEY (channel, ts)
   ) WITHOUT ROWID;
   CREATE INDEX deliveries_by_age ON deliveries (received_at);
+
+  CREATE TABLE unanswered (user TEXT NOT NULL, channel TEXT NOT NULL, thread TEXT NOT NULL);
 
   CREATE TABLE allowances (
     channel TEXT NOT NULL, thread TEXT NOT NULL, user TEXT NOT NULL, server TEXT NOT NULL, tool TEXT NOT NULL,

@@ -13,6 +13,10 @@ export function defuseMentions(markdown: string): string {
     .replace(/(?<!\w)@(?=(?:channel|here|everyone)\b)/gi, '@\u200b');
 }
 
+export function withoutMention(wire: string, userId: string): string {
+  return wire.replace(new RegExp(`<@${userId}(?:\\|[^<>]*)?>[:,]?`, 'g'), '');
+}
+
 /** What a person typed, from Slack's wire form. */
 export function typedText(wire: string): string {
   return wire

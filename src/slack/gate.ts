@@ -1,7 +1,6 @@
 import type { Logger } from '../config/create-logger.js';
-import { explain, isExplained } from '../connect/connect-error.js';
+import { explain, logProblem } from '../connect/connect-error.js';
 import type { Audit } from '../db/audit.js';
-import { StoreError } from '../store/store-error.js';
 import type { Caller } from './caller.js';
 import type { Members } from './members.js';
 import { RateLimit } from './rate-limit.js';
@@ -40,10 +39,7 @@ export class Gate {
     try {
       await work();
     } catch (err) {
-      if (err instanceof StoreError) this.parts.log.error({ err, path: err.path }, 'a store cannot be used');
-      else if (isExplained(err))
-        this.parts.log.warn({ user: caller.user, code: err.code }, 'a request was refused');
-      else this.parts.log.error({ err, user: caller.user }, 'a request failed');
+      logProblem(this.parts.log, caller.user, err);
       await caller.tell(notice(explain(err).message, ':warning:'));
     }
   }

@@ -11,8 +11,8 @@ import type { Messenger } from './messenger.js';
 import { slackErrorCode } from './slack-api.js';
 import type { Tasks } from './tasks.js';
 import type { TurnQueue } from './turns/turn-queue.js';
-import { notice } from './views/blocks.js';
-import { lockedCard, needsLockCard, openingCard, releasedCard } from './views/lock-cards.js';
+import { card, notice } from './views/blocks.js';
+import { lockedCard, needsLockCard, openingCard, pastLockCard, releasedCard } from './views/lock-cards.js';
 
 interface LockParts {
   managers: string[];
@@ -74,7 +74,7 @@ export class LockActions {
     if (!initiator) return caller.tell(notice('This thread is not a 1on1, so there is nothing to release.'));
     if (!this.mayRelease(place, user)) {
       audit.record(user, 'refusal', place, 'release: not the initiator');
-      return caller.tell(notice('Only the person whose 1on1 this is, or a manager, can release it.'));
+      return caller.tell(card(`This is <@${initiator}>’s 1on1, so only they or a manager can release it.`));
     }
     this.#release(place, initiator, caller.ts);
     audit.record(user, 'release', place, initiator === user ? '' : `held by ${initiator}`);
@@ -90,7 +90,11 @@ export class LockActions {
     agent.warm(user, place);
     tasks.run(() => starter.prepareAhead());
     audit.record(user, 'lock', place);
-    if (await this.#whereInvited(caller, messenger.post(place, lockedCard(user, place)))) return place;
+    const posted = await this.#whereInvited(caller, messenger.post(place, lockedCard(user, place)));
+    if (posted) {
+      threads.noteNotice(place, posted.ts);
+      return place;
+    }
     // A shortcut works in channels that slaude cannot hear.
     this.#release(place, user, ts);
     audit.record(user, 'release', place, 'not in the channel');
@@ -98,9 +102,13 @@ export class LockActions {
   }
 
   #release(place: Place, initiator: string, ts: number): void {
-    const { threads, blocked, endings } = this.parts;
-    threads.release(place, ts);
+    const { threads, blocked, endings, messenger, tasks } = this.parts;
+    const noticeTs = threads.release(place, ts);
     this.#changeHands(place);
+    if (noticeTs)
+      tasks.run(() =>
+        messenger.update({ kind: 'message', channel: place.channel, ts: noticeTs }, pastLockCard(initiator)),
+      );
     blocked.clear(place);
     endings.cancel(initiator, 'released', (flow) => placeKey(flow.place) === placeKey(place));
   }

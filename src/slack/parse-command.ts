@@ -11,10 +11,10 @@ export function parseCommand(text: string): Command | undefined {
   if (!name) return undefined;
   const [verb = '', ...words] = rest.trim().replace(/[.!]$/, '').split(/\s+/);
   const call = `${name} ${verb}`.trim().toLowerCase();
-  const [server] = words;
-  if (server !== undefined) {
+  const server = words.join(' ');
+  if (server !== '') {
     const change = call === 'mcp connect' ? 'connect' : call === 'mcp disconnect' ? 'disconnect' : undefined;
-    if (!change || words.length > 1) return { name: 'help' };
+    if (!change) return { name: 'help' };
     // Slack turns a name such as example.com into a link.
     return { name: change, server: server.replace(/^[`"'“‘<]|[`"'”’>]$/g, '').replace(/^https?:\/\//, '') };
   }

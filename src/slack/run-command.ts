@@ -1,5 +1,6 @@
 import { isDirectMessage, placeKey } from '../db/place.js';
 import type { BlockedRequests } from '../threads/blocked-requests.js';
+import type { Unanswered } from '../threads/unanswered.js';
 import type { Caller } from './caller.js';
 import type { ConnectionList } from './connection-list.js';
 import type { Gate } from './gate.js';
@@ -17,6 +18,7 @@ export interface CommandParts {
   list: ConnectionList;
   turns: TurnQueue;
   blocked: BlockedRequests;
+  unanswered: Unanswered;
   gate: Gate;
   tasks: Tasks;
 }
@@ -46,12 +48,14 @@ export async function runCommand(parts: CommandParts, caller: Caller, command: C
 
 /** In a line of its own, so that a slow provider does not hold up the thread's other messages. */
 export function asInitiator(
-  { signIns, gate, tasks }: CommandParts,
+  { signIns, unanswered, gate, tasks }: CommandParts,
   caller: Caller,
   work: () => Promise<unknown>,
 ): void {
   tasks.inOrder(`connections ${caller.user} ${placeKey(caller.place)}`, () =>
-    gate.reporting(caller, () => signIns.asInitiator(caller, work)),
+    gate.reporting(caller, () =>
+      signIns.asInitiator(caller, () => unanswered.during(caller.user, caller.place, work)),
+    ),
   );
 }
 

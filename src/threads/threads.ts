@@ -34,18 +34,22 @@ export class Threads extends Table {
 
   lock(place: Place, user: string, ts: number): void {
     this.join(place);
-    this.sql('INSERT INTO locks VALUES (:channel, :thread, ?, ?, NULL)').run(
+    this.sql('INSERT INTO locks VALUES (:channel, :thread, ?, ?, NULL, NULL)').run(
       user,
       this.#after(place, ts),
       place,
     );
   }
 
-  release(place: Place, ts: number): void {
-    this.sql(`UPDATE locks SET released_ts = ? WHERE ${HERE} AND released_ts IS NULL`).run(
-      this.#after(place, ts),
-      place,
-    );
+  /** Remembers the message that announces the lock, so that it can be changed at the release. */
+  noteNotice(place: Place, ts: string): void {
+    this.sql(`UPDATE locks SET notice_ts = ? WHERE ${HERE} AND released_ts IS NULL`).run(ts, place);
+  }
+
+  /** Gives the `ts` of the lock's notice, if there is one. */
+  release(place: Place, ts: number): string | undefined {
+    const release = `UPDATE locks SET released_ts = ? WHERE ${HERE} AND released_ts IS NULL RETURNING notice_ts`;
+    return this.sql<string | null>(release).pluck().all(this.#after(place, ts), place)[0] ?? undefined;
   }
 
   lockedBy(user: string): Place[] {

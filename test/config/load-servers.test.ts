@@ -19,6 +19,14 @@ function load(content) {
 
 const loadOne = (server) => load({ mcpServers: { good: server } });
 
+test('a local server finds files beside .mcp.json, but is not handed the folder', () => {
+  const script = join(path, '..', 'server.js');
+  writeFileSync(script, '');
+  expect(loadOne({ command: './server.js', args: ['server.js', '.', 'other.js'] }).shared).toMatchObject([
+    { command: script, args: [script, '.', 'other.js'] },
+  ]);
+});
+
 describe('the file', () => {
   test('may be missing', () => {
     expect(loadServers(join(scratchDir(), '.mcp.json'), {})).toEqual({

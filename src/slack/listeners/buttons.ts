@@ -141,10 +141,7 @@ async function carryOnIn(
   if (!place) return;
   const { user, ts } = caller;
   const isNew = place.thread !== caller.place.thread;
-  await messenger.update(
-    surface,
-    notice(isNew ? 'I opened a 1on1 for you in a new thread.' : 'This thread is now your 1on1.'),
-  );
+  await messenger.update(surface, notice(isNew ? 'I opened a 1on1 for you in a new thread.' : 'Done.'));
   const inThread = createCaller(messenger, { user, place, ts });
   const { server } = value;
   asInitiator(parts, inThread, async () => {

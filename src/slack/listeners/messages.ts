@@ -3,10 +3,10 @@ import type { Pastes } from '../../connect/pastes.js';
 import { isDirectMessage, type Place, placeKey } from '../../db/place.js';
 import type { Deliveries } from '../../threads/deliveries.js';
 import type { Threads } from '../../threads/threads.js';
-import { createCaller } from '../caller.js';
-import { typedText } from '../escape.js';
+import { type Caller, createCaller } from '../caller.js';
+import { typedText, withoutMention } from '../escape.js';
 import type { Messenger } from '../messenger.js';
-import { parseCommand } from '../parse-command.js';
+import { type Command, parseCommand } from '../parse-command.js';
 import { RateLimit } from '../rate-limit.js';
 import { asInitiator, type CommandParts, runCommand } from '../run-command.js';
 import type { Installation } from '../slack-api.js';
@@ -32,9 +32,21 @@ interface Message {
   files?: unknown[];
 }
 
+interface Heard {
+  thread: Place;
+  /** As Slack sent it. */
+  wire: string;
+  /** For the model. */
+  text: string;
+  command?: Command;
+}
+
 // Not `message_changed`: an unfurl delivers a pasted link again that way.
 const SPOKEN_SUBTYPES = [undefined, 'thread_broadcast', 'file_share', 'me_message'];
 
+const NOT_HERE = notice(
+  'That looks like a sign-in code, so I kept it from the model. Paste it in the 1on1 where you pressed Connect.',
+);
 const TOO_MANY = `You have ${MAX_UNANSWERED} messages waiting for me, which is the limit, so I am skipping newer ones. Send them again once I have caught up.`;
 
 export function listenToMessages(app: App, parts: MessageParts): void {
@@ -44,57 +56,68 @@ export function listenToMessages(app: App, parts: MessageParts): void {
     const { channel, ts, thread_ts: thread = ts, user, bot_id, subtype } = event;
     if (!user || bot_id || !SPOKEN_SUBTYPES.includes(subtype) || !arrivals.allows(`${channel}/${ts}`)) return;
     const place = { channel, thread };
-    parts.tasks.inOrder(placeKey(place), () => handle(parts, { ...event, user }, place));
+    parts.tasks.inOrder(placeKey(place), () => hear(parts, { ...event, user }, place));
   };
   app.event('message', receive);
+  // The manifest does not ask for these, but an app that was set up by hand often does.
   app.event('app_mention', receive);
 }
 
-async function handle(
-  parts: MessageParts,
-  message: Message & { user: string },
-  thread: Place,
-): Promise<void> {
-  const { installation, threads, deliveries, pastes, locks, signIns, turns, gate, tasks, messenger } = parts;
+/** Decides whether a message is for slaude, and from someone it listens to here. */
+async function hear(parts: MessageParts, message: Message & { user: string }, thread: Place): Promise<void> {
+  const { installation, threads, deliveries, locks, gate, messenger } = parts;
   const { user, channel, text: wire = '' } = message;
   const ts = Number(message.ts);
-  const mention = new RegExp(`<@${installation.botUserId}(?:\\|[^<>]*)?>[:,]?`, 'g');
-  const text = typedText(wire.replace(mention, '')).trim();
+  const unmentioned = withoutMention(wire, installation.botUserId);
+  const text = typedText(unmentioned).trim();
   const command = parseCommand(text);
 
   const visibleAt = message.thread_ts ? thread : { channel, thread: '' };
   // At the top of a DM a command is answered in place, while a question starts a thread.
-  const place = isDirectMessage(thread) ? visibleAt : thread;
-  const caller = createCaller(messenger, { user, place, ts, visibleAt });
+  const caller = createCaller(messenger, {
+    user,
+    place: isDirectMessage(thread) ? visibleAt : thread,
+    ts,
+    visibleAt,
+  });
 
+  const isAddressed = command || isDirectMessage(thread) || unmentioned !== wire;
+  if (!isAddressed && !(message.thread_ts && threads.hasJoined(thread))) return;
   const isShutOut = (): boolean => {
     if (command?.name === 'release' && locks.mayRelease(thread, user)) return false;
     return threads.identityFor(thread, user) === undefined || threads.wasLockedAgainst(thread, user, ts);
   };
-  const isAddressed = command || isDirectMessage(thread) || mention.test(wire) || threads.hasJoined(thread);
-  if (isShutOut() || !isAddressed) return;
-
-  await gate.admit(caller, async () => {
-    if (isShutOut() || !deliveries.admit(channel, message.ts)) return;
-    const callback = pastes.recognise(wire, user, thread);
-    if (callback && threads.identityFor(thread, user) === user) {
-      return asInitiator(parts, caller, () => signIns.pasteInThread(caller, callback));
-    }
-    if (callback)
-      return caller.tell(
-        notice(
-          'That looks like a sign-in code, so I kept it from the model. Paste it in the 1on1 where you pressed Connect.',
-        ),
-      );
-    if (command) return runCommand(parts, caller, command);
-    if (!turns.hasRoomFor(user)) return gate.refuse(caller, 'too many waiting', TOO_MANY);
-
-    threads.join(thread);
-    deliveries.awaitAnswer(thread, message.ts);
-    const files = message.files?.length ? '(They attached a file, which you cannot open.)\n' : '';
-    tasks.run(async () => {
-      await turns.add({ place: thread, user, ts, text: `${files}${text || '(a mention, with no text)'}` });
-      deliveries.answered(channel, message.ts);
+  await gate.reporting(caller, async () => {
+    if (isShutOut()) return;
+    await gate.admit(caller, async () => {
+      // The lock may have changed while its author was looked up.
+      if (isShutOut() || !deliveries.admit(channel, message.ts)) return;
+      const files = message.files?.length ? '(They attached a file, which you cannot open.)\n' : '';
+      await act(parts, caller, {
+        thread,
+        wire,
+        command,
+        text: files + (text || '(a mention, with no text)'),
+      });
     });
   });
+}
+
+async function act(
+  parts: MessageParts,
+  caller: Caller,
+  { thread, wire, command, text }: Heard,
+): Promise<unknown> {
+  const { threads, pastes, signIns, turns, gate, tasks } = parts;
+  const { user, ts } = caller;
+  const callback = pastes.recognise(wire, user, thread);
+  if (callback) {
+    if (threads.identityFor(thread, user) !== user) return caller.tell(NOT_HERE);
+    return asInitiator(parts, caller, () => signIns.pasteInThread(caller, callback));
+  }
+  if (command) return runCommand(parts, caller, command);
+  if (!turns.hasRoomFor(user)) return gate.refuse(caller, 'too many waiting', TOO_MANY);
+  threads.join(thread);
+  tasks.run(() => gate.reporting(caller, () => turns.add({ place: thread, user, ts, text })));
+  return undefined;
 }

@@ -1,6 +1,6 @@
 import type { App } from '@slack/bolt';
 import type { Flows } from '../../connect/flows.js';
-import { parseOAuthCallback } from '../../oauth/parse-oauth-callback.js';
+import { readPaste } from '../../connect/pastes.js';
 import { createCaller } from '../caller.js';
 import type { Messenger } from '../messenger.js';
 import { asInitiator, type CommandParts } from '../run-command.js';
@@ -18,7 +18,7 @@ export function listenToPasteModal(
   const { flows, signIns, gate, tasks, messenger } = parts;
   app.view(PASTE, async ({ ack, body, view }) => {
     const value = readButtonValue(view.private_metadata);
-    const callback = parseOAuthCallback(view.state.values[PASTE]?.[PASTE]?.value ?? '', { expected: true });
+    const callback = readPaste(view.state.values[PASTE]?.[PASTE]?.value ?? '');
     if (!value || !callback) return ack({ response_action: 'errors', errors: { [PASTE]: NO_CODE } });
     await ack({
       response_action: 'update',

@@ -33,7 +33,7 @@ const ENDINGS: Record<Ending, { shown: string; objection?: string }> = {
   allow_thread: { shown: ':white_check_mark: For the rest of this thread, you allowed' },
   deny: {
     shown: ':no_entry_sign: You denied',
-    objection: 'The person denied this call. Do not try it another way.',
+    objection: 'The person denied this call.',
   },
   timeout: {
     shown: ':no_entry_sign: No answer came in time, so I did not run',

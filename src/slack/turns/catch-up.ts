@@ -2,8 +2,9 @@ import type { ConversationsRepliesResponse, WebClient } from '@slack/web-api';
 import type { Pastes } from '../../connect/pastes.js';
 import type { Place } from '../../db/place.js';
 import type { Threads } from '../../threads/threads.js';
-import { typedText } from '../escape.js';
+import { typedText, withoutMention } from '../escape.js';
 import type { Members } from '../members.js';
+import { parseCommand } from '../parse-command.js';
 import { type Installation, patiently } from '../slack-api.js';
 import { clip } from '../views/blocks.js';
 
@@ -36,9 +37,12 @@ export async function catchUp(
   const lines = await Promise.all(
     recent.map(async (message) => {
       const from = await authorOf(parts, place, message);
-      const { text = '' } = message;
-      if (!from || !text || parts.pastes.mayHoldCallback(text)) return [];
-      return [JSON.stringify({ from, text: clip(typedText(text), MAX_CHARACTERS / 5) })];
+      const { text: wire = '' } = message;
+      if (!from || parts.pastes.mayHoldCallback(wire)) return [];
+      const text = typedText(withoutMention(wire, parts.installation.botUserId)).trim();
+      return text && !parseCommand(text)
+        ? [JSON.stringify({ from, text: clip(text, MAX_CHARACTERS / 5) })]
+        : [];
     }),
   );
   const kept = lines.flat();

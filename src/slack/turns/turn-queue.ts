@@ -1,11 +1,13 @@
 import { type Place, placeKey } from '../../db/place.js';
 import type { BlockedRequests } from '../../threads/blocked-requests.js';
+import type { Unanswered } from '../../threads/unanswered.js';
 import type { Tasks } from '../tasks.js';
 import type { Asked } from './build-prompt.js';
 import { runTurn, type TurnParts, type TurnResult } from './run-turn.js';
 
 interface QueueParts extends TurnParts {
   blocked: BlockedRequests;
+  unanswered: Unanswered;
   tasks: Tasks;
   onTurnEnd(result: TurnResult, seconds: number): void;
 }
@@ -20,28 +22,32 @@ export const MAX_UNANSWERED = 25;
 
 /** Runs each thread's requests one at a time, in the order they came. */
 export class TurnQueue {
-  readonly #unanswered = new Map<string, Set<Waiting>>();
+  readonly #byUser = new Map<string, Set<Waiting>>();
   readonly #latest = new Map<string, Waiting>();
 
   constructor(private readonly parts: QueueParts) {}
 
   hasRoomFor(user: string): boolean {
-    return (this.#unanswered.get(user)?.size ?? 0) < MAX_UNANSWERED;
+    return (this.#byUser.get(user)?.size ?? 0) < MAX_UNANSWERED;
   }
 
   /** Settles when the request has been answered or stopped. */
   async add(asked: Asked): Promise<void> {
     const { place, user } = asked;
     const key = placeKey(place);
-    this.parts.blocked.clear(place);
+    const { blocked, unanswered, tasks } = this.parts;
+    blocked.clear(place);
     const waiting = { asked, abort: new AbortController() };
-    const unanswered = this.#unanswered.get(user) ?? new Set();
-    this.#unanswered.set(user, unanswered.add(waiting));
+    const theirs = this.#byUser.get(user) ?? new Set();
+    this.#byUser.set(user, theirs.add(waiting));
     this.#latest.set(key, waiting);
-    await this.parts.tasks.inOrder(`turn ${key}`, () => this.#run(waiting));
-    unanswered.delete(waiting);
-    if (unanswered.size === 0) this.#unanswered.delete(user);
-    if (this.#latest.get(key) === waiting) this.#latest.delete(key);
+    try {
+      await unanswered.during(user, place, () => tasks.inOrder(`turn ${key}`, () => this.#run(waiting)));
+    } finally {
+      theirs.delete(waiting);
+      if (theirs.size === 0) this.#byUser.delete(user);
+      if (this.#latest.get(key) === waiting) this.#latest.delete(key);
+    }
   }
 
   /** Carries on, once, with what was waiting for this sign-in. */
@@ -57,7 +63,7 @@ export class TurnQueue {
 
   /** Interrupts what is running and drops what is waiting. False if there was nothing. */
   stop(matches: (place: Place, user: string) => boolean): boolean {
-    const all = [...this.#unanswered.values()].flatMap((unanswered) => [...unanswered]);
+    const all = [...this.#byUser.values()].flatMap((theirs) => [...theirs]);
     const stopped = all.filter(
       ({ asked, abort }) => !abort.signal.aborted && matches(asked.place, asked.user),
     );

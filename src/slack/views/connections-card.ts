@@ -15,6 +15,7 @@ const LABELS: Record<State, [emoji: string, label: string]> = {
   unreachable: [':warning:', 'Cannot be reached right now'],
   checking: [':hourglass_flowing_sand:', 'Checking…'],
   open: [':white_check_mark:', 'Ready, no sign-in needed'],
+  'plain-http': [':busts_in_silhouette:', 'Used without a sign-in, since its address is not https'],
   shared: [':busts_in_silhouette:', 'Uses a shared credential, not your own account'],
   local: [':busts_in_silhouette:', 'Runs beside slaude, no sign-in needed'],
   failing: [':warning:', 'Not working. Whoever runs slaude should check it'],
@@ -58,7 +59,7 @@ function row(status: Status, base: ButtonValue): KnownBlock[] {
   const text = [
     `${emoji} ${bold(clip(name, 100))}`,
     label,
-    scope && `Access: ${escapeText(clip(scope, 200))}`,
+    scope && `Permissions: ${escapeText(clip(scope, 200))}`,
     expiresAt && state !== 'expired' && `Expires ${dateText(expiresAt)}, when you will need to reconnect`,
     problem && escapeText(clip(problem, 500)),
   ]

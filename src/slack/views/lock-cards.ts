@@ -5,15 +5,19 @@ import type { ButtonValue } from './button-value.js';
 const WHAT_IT_IS = 'In a 1on1 I answer only you, and can use your own accounts.';
 
 export function openingCard(user: string): Card {
-  return card(`<@${user}> started a 1on1 with me. It goes on in this thread.`);
+  return card(`<@${user}> started a 1on1 with me. Reply in this thread.`);
 }
 
 export function lockedCard(user: string, place: Place): Card {
   return card(
     `:lock: This thread is now a 1on1, locked to <@${user}>. I answer only them, and can use the accounts they ` +
       'connect. *Everyone in this channel can still read the thread.*',
-    actions(button('Connections', 'connections', place, 'primary'), button('Release', 'release', place)),
+    actions(button('Connections', 'connections', place), button('Release', 'release', place)),
   );
+}
+
+export function pastLockCard(user: string): Card {
+  return card(`<@${user}> began a 1on1 here, which has since ended.`);
 }
 
 export function releasedCard(user: string): Card {

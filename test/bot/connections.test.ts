@@ -1,0 +1,243 @@
+import { readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { describe, expect, onTestFinished, test } from 'vitest';
+import { freePort, PASTE_BACK } from '../support/bot.js';
+import { EXTRA_SCOPE, startProvider } from '../support/provider.js';
+import { ask, beginSignIn, connect, linkOn, open1on1, openCallback, press } from '../support/steps.js';
+import { ownBot, sharedBot } from './rig.js';
+
+const bot = await sharedBot({ config: { approvals: { neverAsk: ['work/*'] } } });
+
+async function another(quirks) {
+  const provider = await startProvider(quirks);
+  onTestFinished(provider.close);
+  return provider;
+}
+
+const labels = ({ buttons }) => buttons.map(({ label }) => label);
+
+describe('the card', () => {
+  test('gives each kind of server its true status, and one bad server harms no other', async () => {
+    const open = await another({ openMethods: 'all', resourceMetadata: false });
+    const down = `http://127.0.0.1:${await freePort()}/mcp`;
+    const own = await ownBot({
+      servers: () => ({ open: open.url, down, crashes: { command: 'false' }, unset: { url: '${NOT_SET}' } }),
+    });
+    const { alice } = own;
+    const thread = await open1on1(alice);
+    await connect(alice, thread, own.provider);
+    expect((await ask(alice, thread, 'whoami work')).text).toBe('You are alice');
+    const list = await ask(alice, thread, '!mcp', 'Your connections');
+    expect(list.text).toMatch(
+      /work\*\nConnected.*open\*\nReady.*down\*\nCannot be reached.*crashes\*\nNot working.*unset\*\nNot set up.*NOT_SET/s,
+    );
+    expect(labels(list)).toEqual(['Reconnect', 'Disconnect', 'Connect']);
+    await ask(alice, thread, '!mcp connect https://example.com/mcp', 'no server of that name');
+  });
+
+  test('asks the server and the CLI, since an entry is no proof', async () => {
+    const { alice, provider } = bot;
+    const thread = await open1on1(alice);
+    await connect(alice, thread, provider);
+    const [first] = bot.grants(alice);
+    provider.expireAccessTokens();
+    await ask(alice, thread, '!mcp', 'Connected as you');
+    expect(bot.grants(alice)[0].refreshToken).not.toBe(first.refreshToken);
+    provider.revokeAll();
+    await ask(alice, thread, '!mcp', /Not connected|was revoked/);
+    expect(alice.sees(thread).filter(({ text }) => text.includes('Connected as you'))).toHaveLength(1);
+  });
+
+  test('is shown while a server hangs, and filled in later', async () => {
+    const slow = await another({ faults: { mcp: 'hang' } });
+    const own = await ownBot({ servers: () => ({ slow: slow.url }) });
+    const { alice } = own;
+    const thread = await open1on1(alice);
+    const typed = await ask(alice, thread, '!mcp', /slow\*\nChecking/);
+    const clicked = await press(own.bob, await open1on1(own.bob), 'Connections', /slow\*\nChecking/);
+    const home = await own.slack.addPerson({ name: 'Carol' }).openHome(/slow\*\nChecking/);
+    expect(labels(home)).toEqual(['Connect', 'Connect']);
+    await slow.close();
+    await alice.waitFor(/An update.*slow\*\nCannot be reached/s, { ...thread, after: typed });
+    await own.bob.waitFor(/slow\*\nCannot be reached/, clicked);
+  });
+
+  test('fits a hundred servers', async () => {
+    const names = Array.from({ length: 99 }, (_, index) => `server-${index}`);
+    const own = await ownBot({ servers: ({ url }) => Object.fromEntries(names.map((name) => [name, url])) });
+    const { alice } = own;
+    let page = await ask(alice, await open1on1(alice), '!mcp', '1 to 20 of 100');
+    const rows = [...page.buttons];
+    for (let first = 21; labels(page).includes('Next'); first += 20) {
+      page = await press(alice, page, 'Next', `(${first} to`);
+      rows.push(...page.buttons);
+    }
+    expect(new Set(rows.filter(({ label }) => label === 'Connect').map(({ row }) => row)).size).toBe(100);
+    await alice.click(await alice.openHome('1 to 20 of 100'), 'Next');
+    await alice.waitForHome('21 to 40 of 100');
+  });
+});
+
+test('discovery and one registration are made ahead, and serve everyone', async () => {
+  const own = await ownBot({ env: PASTE_BACK });
+  const { alice, bob, provider } = own;
+  const [hers, his] = [await open1on1(alice), await open1on1(bob)];
+  await ask(alice, hers, 'hello');
+  await expect.poll(() => own.sql('SELECT * FROM registrations WHERE client IS NOT NULL')).toHaveLength(1);
+  const before = provider.requests.length;
+  for (const [person, thread] of [
+    [alice, hers],
+    [bob, his],
+    [alice, hers],
+  ])
+    await ask(person, thread, '!mcp', 'Not connected');
+  await beginSignIn(alice, hers, 'work');
+  await beginSignIn(bob, his, 'work');
+  expect(provider.requests).toHaveLength(before);
+
+  await ask(alice, hers, '!mcp cancel', 'You cancelled');
+  await own.stop();
+  await own.start();
+  await ask(alice, hers, '!mcp', 'Not connected');
+  await ask(alice, hers, 'hello');
+  expect(provider.requestsTo('register')).toHaveLength(1);
+});
+
+describe('a connection', () => {
+  test('reaches, and leaves, all of a person’s live threads without a restart', async () => {
+    const { alice, model, provider } = bot;
+    const [one, two] = [await open1on1(alice), await open1on1(alice)];
+    await ask(alice, two, 'hello');
+    await connect(alice, one, provider);
+    const three = await open1on1(alice);
+    for (const thread of [one, two, three])
+      expect((await ask(alice, thread, 'whoami')).text).toBe('You are alice');
+    const processes = bot.children();
+
+    const [{ accessToken, refreshToken }] = bot.grants(alice);
+    await press(alice, await ask(alice, one, '!mcp', 'Connected as you'), 'Disconnect', 'revoked');
+    expect([accessToken, refreshToken].map(provider.accountOf)).toEqual([undefined, undefined]);
+    for (const thread of [one, two, three]) {
+      await ask(alice, thread, 'hello');
+      expect(model.requests.at(-1).tools).toEqual(['mcp__slaude__request_connection']);
+    }
+    expect(
+      JSON.parse(readFileSync(join(bot.configDir(alice), '.credentials.json'), 'utf8')).mcpOAuth,
+    ).toEqual({});
+    expect(bot.children()).toEqual(processes);
+    await ask(alice, one, '!mcp disconnect work', 'was not connected');
+  });
+
+  test('is removed even if revoking fails, and says so', async () => {
+    const { alice, provider } = bot;
+    const thread = await open1on1(alice);
+    await connect(alice, thread, provider);
+    provider.quirks.faults = { revoke: 500 };
+    await ask(alice, thread, '!mcp disconnect work', 'revoking it at the provider failed');
+    expect(bot.grants(alice)).toEqual([]);
+  });
+
+  test('switches account on Reconnect', async () => {
+    const { alice, provider } = bot;
+    const thread = await open1on1(alice);
+    await connect(alice, thread, provider);
+    const card = await press(
+      alice,
+      await ask(alice, thread, '!mcp', 'Connected as you'),
+      'Reconnect',
+      linkOn,
+    );
+    expect((await ask(alice, thread, 'whoami')).text).toBe('You are alice');
+    await ask(alice, thread, await provider.signIn(linkOn(card), 'admin'), 'Connected to work');
+    expect((await ask(alice, thread, 'whoami')).text).toBe('You are admin');
+  });
+
+  test('steps up: the card says so, Reconnect asks for the union, and the request goes on', async () => {
+    const { alice, model, provider } = bot;
+    const thread = await open1on1(alice);
+    await connect(alice, thread, provider);
+    const granted = bot.grants(alice)[0].scope.split(' ');
+    model.script = ({ toolResult }) =>
+      toolResult ? { text: toolResult.isError ? 'refused' : 'deleted' } : { tool: 'mcp__work__delete_notes' };
+    const offer = await ask(alice, thread, 'clear my notes', 'I need more access');
+    await ask(alice, thread, '!mcp', 'More access is needed');
+    const link = linkOn(await press(alice, offer, 'Reconnect', linkOn));
+    expect(new URL(link).searchParams.get('scope').split(' ')).toEqual(
+      expect.arrayContaining([...granted, EXTRA_SCOPE]),
+    );
+    await ask(alice, thread, await provider.signIn(link, 'alice'), 'deleted');
+  });
+
+  test('follows a server to another authorization server, but a configured secret does not', async () => {
+    const client = { id: 'ours', secret: 'configured-secret' };
+    const moved = await another({ client });
+    const own = await ownBot({
+      quirks: { client },
+      servers: ({ url }) => ({ bound: { url, oauth: { clientId: client.id, clientSecret: client.secret } } }),
+    });
+    const { alice, provider } = own;
+    const thread = await open1on1(alice);
+    for (const server of ['work', 'bound']) await connect(alice, thread, provider, { server });
+    provider.quirks.resourceMetadata = (document) => ({ ...document, authorization_servers: [moved.issuer] });
+    expect(linkOn(await beginSignIn(alice, thread, 'work'))).toContain(moved.authOrigin);
+    expect(moved.requestsTo('register')).toHaveLength(1);
+    await ask(alice, thread, '!mcp connect bound', 'the secret was not sent');
+    expect(JSON.stringify([moved.requests, own.logs, own.slack.calls])).not.toContain(client.secret);
+  });
+
+  test('is not finished for a server whose address changed meanwhile', async () => {
+    const own = await ownBot({ env: PASTE_BACK });
+    const { alice, provider } = own;
+    const thread = await open1on1(alice);
+    const callback = await provider.signIn(linkOn(await beginSignIn(alice, thread, 'work')), 'alice');
+    await own.stop();
+    writeFileSync(
+      join(own.home, '.mcp.json'),
+      JSON.stringify({ mcpServers: { work: { url: (await another()).url } } }),
+    );
+    await own.start();
+    await ask(alice, thread, callback, 'changed during the sign-in');
+    expect(provider.requestsTo('token')).toEqual([]);
+  });
+});
+
+describe('App Home', () => {
+  test('connects and disconnects, and shows scopes and an expiry that cannot be refreshed', async () => {
+    const { alice, bob, provider } = bot;
+    provider.quirks.refreshTokens = false;
+    await alice.click(await alice.openHome('Not connected'), 'Connect');
+    const callback = await provider.signIn(linkOn(await alice.waitForModal(linkOn)), 'alice');
+    await (await openCallback(callback)).confirm();
+    await alice.waitForModal('Connected to work');
+    await alice.closeModal();
+    const home = await alice.waitForHome(/Connected as you\nPermissions: .*\nExpires /);
+    expect((await bob.openHome()).text).toContain('Not connected');
+    expect((await ask(alice, await open1on1(alice), 'whoami')).text).toBe('You are alice');
+
+    await alice.click(home, 'Disconnect');
+    await alice.waitForModal('Disconnected from work');
+    await alice.waitForHome('Not connected');
+  });
+
+  test('takes a paste in its modal or in the DM', async () => {
+    const { alice, bob, provider } = bot;
+    await alice.click(await alice.openHome(), 'Connect');
+    const card = await alice.waitForModal(linkOn);
+    await alice.click(card, 'Paste address');
+    await alice.waitForModal('copy the whole address');
+    await alice.submit(await provider.signIn(linkOn(card), 'alice'));
+    await alice.waitForHome('Connected as you');
+
+    await bob.click(await bob.openHome(), 'Connect');
+    const link = linkOn(await bob.waitForModal(linkOn));
+    await bob.closeModal();
+    await ask(bob, { channel: bob.dm }, await provider.signIn(link, 'bob'), 'Connected to work');
+  });
+
+  test('shows a guest nothing to press', async () => {
+    const home = await bot.slack
+      .addPerson({ name: 'Gail', kind: 'guest' })
+      .openHome('only help full members');
+    expect(home.buttons).toEqual([]);
+  });
+});

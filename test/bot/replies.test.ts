@@ -1,0 +1,193 @@
+import { expect, test } from 'vitest';
+import { ask, beginSignIn, connect, mention, open1on1 } from '../support/steps.js';
+import { gate, ownBot, sharedBot } from './rig.js';
+
+const bot = await sharedBot({ env: { CLAUDE_CODE_MAX_RETRIES: '0' } });
+
+const fromBot = (person, thread) =>
+  person.sees(thread).filter(({ user, ephemeral }) => user === bot.slack.botUserId && !ephemeral);
+
+/** An answer that stops half-way until it is let go. */
+function inTwoParts(first, second) {
+  const rest = gate();
+  async function* text() {
+    yield first;
+    await rest;
+    yield second;
+  }
+  bot.model.script = () => ({ text: text() });
+  return rest;
+}
+
+test('an answer streams under a status, and pings nobody even across chunks', async () => {
+  const { alice, bob } = bot;
+  const rest = inTwoParts('**Hello** <!chan', `nel> <@${bob.id}> @here\n\n> \`a < b && c\``);
+  const partial = await mention(alice, 'go', ({ streaming }) => streaming);
+  expect(partial.text).toBe('**Hello** ');
+  await expect.poll(() => alice.status(partial)).toBeFalsy();
+  rest.open();
+  const whole = await alice.waitFor(({ streaming }) => !streaming, partial);
+  expect(whole).toMatchObject({ ts: partial.ts, pings: [], text: expect.stringContaining('> `a < b && c`') });
+  expect(whole.blocks[0].type).toBe('markdown');
+});
+
+test('the status names the server while a tool runs', async () => {
+  const { alice, model, provider } = bot;
+  const thread = await open1on1(alice);
+  await connect(alice, thread, provider);
+  const done = gate();
+  model.script = ({ toolResult }) =>
+    toolResult ? done.then(() => ({ text: 'done' })) : { tool: 'mcp__work__whoami' };
+  const answer = ask(alice, thread, 'go');
+  await expect.poll(() => alice.status(thread)).toBe('is using work…');
+  done.open();
+  await answer;
+  await expect.poll(() => alice.status(thread)).toBeFalsy();
+});
+
+test.each(['posted', 'streamed'])('a long %s answer is split with its code and links whole', async (how) => {
+  const { alice } = bot;
+  const code = Array.from({ length: 1200 }, (_, line) => `const line${line} = ${line};`);
+  const links = Array.from(
+    { length: 400 },
+    (_, index) => `[the page ${index}](https://example.com/${index}?a=1&b=2)`,
+  );
+  const rest = inTwoParts(
+    `Intro\n\n\`\`\`ts\n${code.slice(0, 50).join('\n')}\n`,
+    `${code.slice(50).join('\n')}\n\`\`\`\n\n${links.join(' ')} FIN`,
+  );
+  const thread = alice.say('@slaude go');
+  if (how === 'streamed') await alice.waitFor('Intro', thread);
+  rest.open();
+  await alice.waitFor(({ text, streaming }) => text.includes('FIN') && !streaming, thread);
+
+  const texts = fromBot(alice, thread).map(({ text }) => text);
+  expect(texts.length).toBeGreaterThan(3);
+  for (const text of texts) expect(text.split('```').length % 2).toBe(1);
+  expect(texts.flatMap((text) => text.match(/^const .*$/gm) ?? [])).toEqual(code);
+  expect(texts.flatMap((text) => text.match(/\[[^\]]*\]\([^)]*\)/g) ?? [])).toEqual(links);
+});
+
+test('under 429s nothing is lost or doubled, and a modal still opens', async () => {
+  const { alice, bob, slack } = bot;
+  const card = await beginSignIn(bob, await open1on1(bob), 'work');
+  const rest = inTwoParts('one two ', 'three');
+  for (const method of ['chat.startStream', 'chat.postMessage'])
+    slack.failNext(method, { status: 429, retryAfter: 1 });
+  const before = slack.calls.length;
+  const called = (method) => slack.calls.slice(before).some((call) => call.method === method);
+  const thread = alice.say('@slaude go');
+  await expect.poll(() => called('chat.startStream')).toBe(true);
+  rest.open();
+  await expect.poll(() => called('chat.postMessage')).toBe(true);
+  await bob.click(card, 'Paste address');
+  await bob.waitForModal();
+  await alice.waitFor('three', thread);
+  expect(fromBot(alice, thread).map(({ text }) => text)).toEqual(['one two three']);
+});
+
+test('a stream that Slack has ended goes on in a new message', async () => {
+  const { alice, slack } = bot;
+  const rest = inTwoParts('```js\nfirst\n', 'second\n```');
+  const partial = await mention(alice, 'go', 'first');
+  slack.failNext('chat.stopStream', { error: 'message_not_in_streaming_state' });
+  rest.open();
+  expect((await alice.waitFor('second', partial)).text).toBe('```js\nsecond\n```');
+});
+
+test('messages sent during a turn are answered in order', async () => {
+  const { alice, bob, model } = bot;
+  const first = gate();
+  model.script = async ({ said }) => ({ text: `${said === '1' ? await first : ''}re ${said}` });
+  const thread = alice.say('@slaude 1');
+  bob.say('2', thread);
+  alice.say('3', thread);
+  await ask(alice, thread, '!help', '`!stop`');
+  first.open('');
+  await alice.waitFor('re 3', thread);
+  expect(fromBot(alice, thread).map(({ text }) => text)).toEqual(['re 1', 're 2', 're 3']);
+});
+
+test.each(['!stop', '@slaude /STOP'])('%s interrupts, and the next message works', async (command) => {
+  const { alice, model } = bot;
+  const rest = inTwoParts('begun ', 'never said');
+  const thread = await mention(alice, 'go', 'begun');
+  await ask(alice, thread, command, 'Stopped.');
+  model.script = () => ({ text: 'next' });
+  await ask(alice, thread, 'again', 'next');
+  rest.open();
+  expect(fromBot(alice, thread).map(({ text, streaming }) => [text, streaming])).toEqual([
+    ['begun ', false],
+    ['next', false],
+  ]);
+});
+
+test.each([
+  [401, 'credentials'],
+  [529, /too busy|could not answer/],
+  [400, 'could not answer'],
+])('a model failure with %i is one plain sentence', async (status, sentence) => {
+  const { alice, model } = bot;
+  model.script = () => ({ status, message: 'raw-provider-detail' });
+  const failure = await mention(alice, 'go', sentence);
+  model.script = () => ({ text: 'fine' });
+  await ask(alice, failure, 'again', 'fine');
+  expect(fromBot(alice, failure)).toHaveLength(2);
+  expect(failure.text).not.toContain('raw-provider-detail');
+});
+
+test('a CLI that dies is one plain sentence too', async () => {
+  const { alice, model } = bot;
+  inTwoParts('begun ', 'never said');
+  const thread = await mention(alice, 'go', 'begun');
+  for (const pid of bot.children()) process.kill(pid, 'SIGKILL');
+  await alice.waitFor('stopped unexpectedly', thread);
+  model.script = () => ({ text: 'fine' });
+  await ask(alice, thread, 'again', 'fine');
+});
+
+test('beyond the cap on processes, the idle one makes room and the busy ones make a queue', async () => {
+  const busy = gate();
+  const own = await ownBot({
+    env: { SLAUDE_MAX_PROCESSES: '2' },
+    script: async ({ said }) => ({ text: `${said === 'slow' ? await busy : ''}re ${said}` }),
+  });
+  const { alice, bob, model } = own;
+  const oldest = await mention(alice, 'one');
+  const [first] = own.children();
+  await mention(alice, 'two');
+  await mention(alice, 'three');
+  expect(own.children()).toHaveLength(2);
+  expect(own.children()).not.toContain(first);
+
+  alice.say('@slaude slow');
+  alice.say('@slaude slow');
+  await expect.poll(() => model.requests).toHaveLength(5);
+  await ask(bob, oldest, 'me too', 'in line');
+  expect(own.children()).toHaveLength(2);
+  busy.open('');
+  await bob.waitFor('re me too', oldest);
+});
+
+test('a flood is refused at the stated limit, once, and others are still served', async () => {
+  const { alice, bob, model } = bot;
+  const stuck = gate();
+  model.script = async ({ said }) => ({ text: said === 'flood' ? await stuck : 'served' });
+  const thread = alice.say('@slaude flood');
+  for (let count = 0; count < 200; count += 1) alice.say('flood', thread);
+  await alice.waitFor('more than 120 messages', thread);
+  await mention(bob, 'hello', 'served');
+  await ask(bob, thread, '!stop', 'Stopped.');
+  expect(
+    alice
+      .sees(thread)
+      .filter(({ ephemeral }) => ephemeral)
+      .map(({ text }) => text.match(/\d+/)[0]),
+  ).toEqual(['25', '120']);
+});
+
+test('a dropped socket is opened again, and what was missed is answered', async () => {
+  bot.slack.dropSocket();
+  await mention(bot.alice, 'hello', 'scripted model');
+  expect(bot.model.requests).toHaveLength(1);
+});
