@@ -14,6 +14,7 @@ import { Roster, type Team } from './roster.js';
 import type { SignInProvider } from './sign-in/sign-in-routes.js';
 import { openGuardStore } from './store/open-guard-store.js';
 import { loadSigner } from './tokens/signer.js';
+import { whyGrantEnded } from './why-grant-ended.js';
 
 const SWEEP_INTERVAL_MS = 600_000;
 
@@ -35,11 +36,12 @@ export interface Guard {
 }
 
 export async function createGuard({ config, signIn, log, createFetch }: Options): Promise<Guard> {
-  const { name, requestsPerMinute } = config;
+  const { name, grantDays, clientDocuments, requestsPerMinute } = config;
   const resource = new Resource(config.publicUrl, config.hostAliases);
   const store = openGuardStore(config.database);
   const roster = new Roster(config.teams);
-  const context = { name, resource, roster, store, log, signer: await loadSigner(store, resource.origin) };
+  const signer = await loadSigner(store, resource.origin);
+  const context = { name, grantDays, clientDocuments, resource, roster, store, signer, log };
 
   const upstream = new Upstream(context, config.upstream);
   const mcp = mcpEndpoint(context, upstream);
@@ -51,7 +53,7 @@ export async function createGuard({ config, signIn, log, createFetch }: Options)
       response.type('text').send('ok\n');
     })
     .use(
-      metadataRoutes(context, config.clientDocuments),
+      metadataRoutes(context),
       clientRoutes(context, requestsPerMinute),
       browserRoutes(context, { signIn, findClient, requestsPerMinute }),
     );
@@ -59,10 +61,11 @@ export async function createGuard({ config, signIn, log, createFetch }: Options)
   function sweep(): void {
     try {
       store.sweep();
-      for (const { id, person, teamId } of store.grants.all()) {
-        if (roster.membership(person, teamId)) continue;
-        store.grants.revoke(id);
-        log.info({ grant: id, reason: 'The membership has ended.' }, 'grant revoked');
+      for (const grant of store.grants.all()) {
+        const reason = whyGrantEnded(context, grant);
+        if (!reason) continue;
+        store.grants.revoke(grant.id);
+        log.info({ grant: grant.id, reason }, 'grant revoked');
       }
     } catch (err) {
       log.error({ err }, 'sweep failed');

@@ -1,7 +1,7 @@
 export interface Person {
   /** The sign-in provider's own identifier, which outlives a change of address. */
   subject: string;
-  /** Verified by the provider. */
+  /** Vouched for by the provider. */
   email: string;
   name: string;
 }

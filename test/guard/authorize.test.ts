@@ -55,6 +55,14 @@ describe('the request', () => {
     });
   });
 
+  test('a broken link forwards nobody to a web site, but offers the way back', async () => {
+    const redirect_uri = 'https://app.example/cb';
+    const web = await TestClient.register(guard.url, { redirect_uris: [redirect_uri] });
+    const page = await new Visitor(origin).send(web.link({ redirect_uri, code_challenge: undefined }));
+    expect(page).toMatchObject({ status: 400, location: null });
+    expect(page.text).toContain(`href="${redirect_uri}?error=invalid_request`);
+  });
+
   test('a long state comes back whole, and a link over the limit is refused', async () => {
     const state = '/'.repeat(1200);
     expect(answerOf(await approveAs(client.link({ state }), 'Bob')).state).toBe(state);

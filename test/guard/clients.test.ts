@@ -21,7 +21,7 @@ describe('metadata', () => {
     async (path) => {
       expect((await get(`/.well-known/oauth-protected-resource${path}`)).body).toEqual({
         resource: guard.url,
-        resource_name: 'Sample Notes',
+        resource_name: 'workbench',
         authorization_servers: [origin],
         scopes_supported: ['mcp'],
         bearer_methods_supported: ['header'],
@@ -114,6 +114,23 @@ describe('metadata documents', () => {
     const { text } = await new Visitor(origin).openAs(publish('shown').link(), 'Alice');
     expect(text).toMatch(/Doc app.*published by app\.example/);
     expect(text).not.toContain('registered itself');
+  });
+
+  test.each([
+    [REDIRECT, true],
+    ['https://app.example/callback', false],
+  ])('with the redirect %s, a warning about local programs is %s', async (redirect_uri, isShown) => {
+    const client = publish(`warned-${isShown}`, { redirect_uris: [redirect_uri] });
+    const { text } = await new Visitor(origin).openAs(client.link({ redirect_uri }), 'Alice');
+    expect(text.includes('Any program on your computer')).toBe(isShown);
+  });
+
+  test('are not fetched when turned off', async () => {
+    const own = await startSampleGuard({ port: 0, clientDocuments: false, createFetch: host.createFetch });
+    onTestFinished(() => own.close());
+    const client = new TestClient(own.url, publish('unwanted').id);
+    expect((await open(client)).text).toContain('Register instead');
+    expect(fetches(client)).toBe(0);
   });
 
   test('are cached for 24 hours, and a refresh never waits for one', async () => {

@@ -138,7 +138,12 @@ describe('guard.json', () => {
   const MINIMAL = {
     publicUrl: 'https://mcp.example.com',
     upstream: { url: 'http://wiki.internal/mcp' },
-    signIn: { issuer: 'https://slack.com', clientId: '1.2', clientSecret: '${SECRET}' },
+    signIn: {
+      issuer: 'https://slack.com',
+      clientId: '1.2',
+      clientSecret: '${SECRET}',
+      requiredClaims: { 'https://slack.com/team_id': 'T1' },
+    },
     teams: [
       { id: 'all', detail: 'Everyone', members: ['@example.com', '*@example.org', ' ann@example.net '] },
     ],
@@ -157,7 +162,8 @@ describe('guard.json', () => {
       listen: { host: '127.0.0.1', port: 8080 },
       proxyHops: 1,
       database: join(dir, 'wiki.db'),
-      signIn: { clientSecret: 'hush' },
+      grantDays: 30,
+      signIn: { clientSecret: 'hush', trustAddresses: false },
       teams: [{ name: 'all', members: ['example.com', 'example.org', 'ann@example.net'] }],
     });
     expect(load({ publicUrl: 'http://localhost:7000/mcp' })).toMatchObject({
@@ -190,6 +196,8 @@ describe('guard.json', () => {
       { signIn: { ...MINIMAL.signIn, clientId: 1.2 } },
       'signIn.clientId must be the client ID from the provider, in quotes',
     ],
+    [{ signIn: { ...MINIMAL.signIn, requiredClaims: undefined } }, 'signIn must name your Slack workspace'],
+    [{ signIn: { ...MINIMAL.signIn, issuer: 'slack.com' } }, 'signIn.issuer must be'],
     [{ teams: [] }, 'teams must list at least one team'],
     [{ teams: [MINIMAL.teams[0], MINIMAL.teams[0]] }, 'teams must each have their own id'],
     [

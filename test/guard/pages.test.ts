@@ -104,6 +104,10 @@ test('dead ends say what to do next', async () => {
   expect(new URL(page.url()).searchParams.get('error')).toBe('access_denied');
   await page.goto(client.link({ client_id: 'forgotten' }));
   expect(await look(page, 'bad-link')).toContain('connect again');
+  const site = { redirect_uri: 'https://app.example/callback' };
+  const web = await TestClient.register(guard.url, { redirect_uris: [site.redirect_uri] });
+  await page.goto(web.link({ ...site, code_challenge: undefined }));
+  expect(await look(page, 'bad-request')).toContain('at app.example, go back there');
 });
 
 test('another origin can neither frame the consent page nor submit its form', async () => {

@@ -2,8 +2,8 @@ import { once } from 'node:events';
 import { request as httpRequest } from 'node:http';
 import { text } from 'node:stream/consumers';
 import { createLocalJWKSet, decodeJwt, jwtVerify } from 'jose';
-import { afterAll, beforeEach, describe, expect, test } from 'vitest';
-import { createLogger } from '../../src/config/create-logger.js';
+import { pino } from 'pino';
+import { afterAll, beforeEach, describe, expect, test, vi } from 'vitest';
 import { startGuard } from '../../src/guard/start-guard.js';
 import { listen } from '../../src/http/listen.js';
 import { scratchDir } from '../support/scratch.js';
@@ -23,10 +23,12 @@ const upstream = await listen((request, response) => {
   answer(request, response);
 });
 const audience = `http://127.0.0.1:${upstream.port}/inner`;
-const { url, origin, configPath, idp, newClient } = await configureGuard(scratchDir(), {
+const { url, origin, configPath, idp, newClient, write } = await configureGuard(scratchDir(), {
   upstream: { url: `${audience}?tenant=1`, headers: { 'X-Api-Key': '${UPSTREAM_KEY}' } },
 });
-const start = () => startGuard({ configPath, env: SECRETS, log: createLogger('silent') });
+const logged = [];
+const log = pino({}, { write: (line) => logged.push(line) });
+const start = () => startGuard({ configPath, env: SECRETS, log });
 let guard = await start();
 afterAll(() => Promise.all([guard.close(), upstream.close(), idp.close()]));
 
@@ -152,6 +154,7 @@ describe('the upstream', () => {
     answer = behaviour;
     const { status, body } = await rpc(url, alice);
     expect([status, body.error.message]).toEqual([502, expect.stringContaining(cause)]);
+    expect(logged.at(-1)).toContain('Check upstream.');
   });
 });
 
@@ -211,6 +214,18 @@ describe('streams', () => {
     await closed(response.resume());
     await expect.poll(() => held.destroyed).toBe(true);
   });
+
+  test('a call outlives its token, but by no more than an hour', async () => {
+    vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout'] });
+    const { response, held } = await openStream('POST');
+    vi.advanceTimersByTime(3_601_000);
+    held.write('still running');
+    let seen = '';
+    while (!seen.includes('still running')) seen += await once(response, 'data');
+    vi.advanceTimersByTime(3_600_000);
+    await closed(response);
+    expect(response.complete).toBe(false);
+  });
 });
 
 async function restart(meanwhile = () => {}) {
@@ -244,4 +259,13 @@ test('a session serves only the person and team that opened it, also after a res
   expect(await Promise.all(refused)).toEqual([404, 404, 404, 404]);
   expect(await use((await client.connect('alice', 'finance')).access_token, session)).toBe(200);
   expect(received.map(({ headers }) => headers['mcp-session-id'])).toEqual([undefined, 'inner.1']);
+});
+
+test('grants carry over to a new host that lists the old one', async () => {
+  const { refresh_token } = await client.connect('bob');
+  const publicUrl = url.replace('localhost', '127.0.0.1');
+  await restart(() => write({ publicUrl, hostAliases: [new URL(url).host] }));
+  const { body } = await client.refresh(refresh_token, { resource: url });
+  expect(decodeJwt(body.access_token).aud).toBe(publicUrl);
+  expect((await rpc(url, body.access_token)).status).toBe(200);
 });

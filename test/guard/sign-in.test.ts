@@ -5,7 +5,7 @@ import { Roster } from '../../src/guard/roster.js';
 import { personFromClaims } from '../../src/guard/sign-in/person-from-claims.js';
 import { startGuard } from '../../src/guard/start-guard.js';
 import { scratchDir } from '../support/scratch.js';
-import { skipSeconds } from './clock.js';
+import { DAY, skipSeconds } from './clock.js';
 import { configureGuard, SECRETS, TEAMS } from './configured-guard.js';
 import { register, TestClient } from './test-client.js';
 
@@ -53,6 +53,29 @@ describe('signing in with OpenID Connect', () => {
     expect(visitor.cookies.has('slaude-guard')).toBe(false);
   });
 
+  test('trustAddresses admits those whom a directory provisioned, but nobody without an address', async () => {
+    const own = await start(
+      { signIn: { trustAddresses: true } },
+      { accounts: { ...accounts, nameless: { email: undefined } } },
+    );
+    for (const account of ['unverified', 'unstated']) {
+      expect((await own.visit('/grants', account)).page.text).toContain('alice@example.com');
+    }
+    expect((await own.visit('/grants', 'nameless')).page.text).toContain('no email address');
+  });
+
+  test('under a longer grantDays, each refresh token still lasts 30 days', async () => {
+    const own = await (await start({ grantDays: 365 })).newClient();
+    let tokens = await own.connect();
+    for (const _ of [1, 2]) {
+      skipSeconds(30 * DAY - 60);
+      tokens = (await own.refresh(tokens.refresh_token)).body;
+      expect(tokens).toHaveProperty('refresh_token');
+    }
+    skipSeconds(30 * DAY);
+    expect((await own.refresh(tokens.refresh_token)).body.error).toBe('invalid_grant');
+  });
+
   test('someone in no team is told so, and cannot approve', async () => {
     const { visitor, page } = await visit(client.link(), 'outsider');
     expect(page).toMatchObject({ status: 403, text: expect.stringContaining('not in any team') });
@@ -95,11 +118,12 @@ describe('signing in with OpenID Connect', () => {
     expect(new URL(location).searchParams.get('prompt')).toBe('login');
   });
 
-  test('a person who cancels at the provider is told what to do', async () => {
+  test('a person whom the provider turns away is told why', async () => {
     const visitor = new Visitor(origin);
     const state = new URL((await visitor.open('/grants')).location).searchParams.get('state');
-    const answer = new URLSearchParams({ error: 'access_denied', state, iss: idp.issuer });
-    expect((await visitor.send(`/sign-in/callback?${answer}`)).text).toContain('You were not signed in');
+    const refusal = { error: 'access_denied', error_description: 'Not assigned to this app' };
+    const answer = new URLSearchParams({ ...refusal, state, iss: idp.issuer });
+    expect((await visitor.send(`/sign-in/callback?${answer}`)).text).toMatch(/not signed in.*Not assigned/s);
   });
 
   test('a wrong secret is explained in the log, without the secret', async () => {
@@ -131,9 +155,10 @@ describe('addresses', () => {
       email: 'ann@example.com',
       email_verified: true,
     };
-    expect(() => personFromClaims(claims, {})).toThrow('from somewhere else');
-    expect(personFromClaims({ ...claims, hd: 'example.com' }, {}).email).toBe('ann@example.com');
-    expect(personFromClaims({ ...claims, email: 'ann@gmail.com' }, {}).email).toBe('ann@gmail.com');
+    const settings = { requiredClaims: {} };
+    expect(() => personFromClaims(claims, settings)).toThrow('from somewhere else');
+    expect(personFromClaims({ ...claims, hd: 'example.com' }, settings).email).toBe('ann@example.com');
+    expect(personFromClaims({ ...claims, email: 'ann@gmail.com' }, settings).email).toBe('ann@gmail.com');
   });
 
   test.each([

@@ -130,15 +130,27 @@ describe('refresh tokens', () => {
     expect((await client.refresh(unrelated.refresh_token)).status).toBe(200);
   });
 
-  test('last 30 days each', async () => {
-    let tokens = await client.connect();
-    for (const _ of [1, 2]) {
-      skipSeconds(30 * DAY - 60);
-      tokens = (await client.refresh(tokens.refresh_token)).body;
-      expect(tokens).toHaveProperty('refresh_token');
-    }
-    skipSeconds(30 * DAY);
-    expect(await client.refresh(tokens.refresh_token)).toMatchObject(INVALID_GRANT);
+  test('end 30 days after the sign-in, so that someone disabled at the provider does not stay', async () => {
+    const first = await client.connect();
+    skipSeconds(30 * DAY - 60);
+    const second = (await client.refresh(first.refresh_token)).body;
+    skipSeconds(60);
+    expect((await client.refresh(second.refresh_token)).body).toEqual({
+      error: 'invalid_grant',
+      error_description: 'A sign-in lasts 30 days here. Sign in again.',
+    });
+  });
+
+  test('are refused at another URL, naming it, and work again at their own', async () => {
+    const { refresh_token } = await client.connect();
+    const moved = await startSampleGuard({ port: 0, database });
+    onTestFinished(() => moved.close());
+    const { body } = await new TestClient(moved.url, client.id).refresh(refresh_token);
+    expect(body).toMatchObject({
+      error: 'invalid_grant',
+      error_description: expect.stringContaining(guard.url),
+    });
+    expect((await client.refresh(refresh_token)).status).toBe(200);
   });
 
   test('are bound to their client and resource, and survive such a mistake', async () => {
@@ -187,14 +199,16 @@ describe('sweeping', () => {
     const file = join(scratchDir(), 'guard.db');
     const own = await startSampleGuard({ port: 0, database: file });
     const [used] = [await TestClient.register(own.url), await TestClient.register(own.url)];
-    await used.refresh((await used.connect()).refresh_token);
+    const { refresh_token } = await used.connect();
+    skipSeconds(DAY);
+    await used.refresh(refresh_token);
     await used.code();
     await own.close();
 
     expect(await rowsAfterRestart(file)).toEqual([1, 2, 1, 2]);
     skipSeconds(301);
     expect(await rowsAfterRestart(file)).toEqual([0, 2, 1, 2]);
-    skipSeconds(30 * DAY);
+    skipSeconds(29 * DAY);
     expect(await rowsAfterRestart(file)).toEqual([0, 0, 0, 1]);
     skipSeconds(365 * DAY);
     expect(await rowsAfterRestart(file)).toEqual([0, 0, 0, 0]);

@@ -3,11 +3,12 @@ import { ConfigError } from '../../config/config-error.js';
 import { expandVariables } from '../../config/expand-variables.js';
 import { isSecureUrl } from '../../http/is-secure-url.js';
 import { PATHS } from '../paths.js';
-import { DEFAULT_REQUESTS_PER_MINUTE } from './guard-config.js';
+import { DEFAULT_GRANT_DAYS, DEFAULT_REQUESTS_PER_MINUTE } from './guard-config.js';
 
 const MEMBER = /^(?:[^\s\p{C}@,;:<>*]+@)?[A-Za-z\d-]+(?:\.[A-Za-z\d-]+)+$/u;
 const HEADER_NAME = /^[\w!#$%&'*+.^`|~-]+$/;
 const HEADER_VALUE = /^[\t\x20-\x7e]+$/;
+const SLACK_WORKSPACE_CLAIMS = ['https://slack.com/team_id', 'https://slack.com/enterprise_id'];
 
 /** Every message completes a sentence that begins with the key, and none repeats a value. */
 export function guardSchema(env: NodeJS.ProcessEnv) {
@@ -72,6 +73,7 @@ export function guardSchema(env: NodeJS.ProcessEnv) {
     proxyHops: whole(0, 10).optional(),
     requestsPerMinute: whole(1, 1_000_000).default(DEFAULT_REQUESTS_PER_MINUTE),
     clientDocuments: z.boolean({ error: expected('true or false') }).default(true),
+    grantDays: whole(1, 3650).default(DEFAULT_GRANT_DAYS),
     database: text('the path of a file').optional(),
     upstream: section({
       url: text(
@@ -96,7 +98,14 @@ export function guardSchema(env: NodeJS.ProcessEnv) {
       requiredClaims: z
         .record(z.string(), text("the claim's value"), { error: expected('claim names with their values') })
         .default({}),
-    }),
+      trustAddresses: z.boolean({ error: expected('true or false') }).default(false),
+    }).refine(
+      ({ issuer, requiredClaims }) =>
+        URL.parse(issuer)?.host !== 'slack.com' ||
+        SLACK_WORKSPACE_CLAIMS.some((name) => name in requiredClaims),
+      'must name your Slack workspace, since people keep their work address in other workspaces after ' +
+        'they leave: add "requiredClaims": { "https://slack.com/team_id": "T…" }',
+    ),
     teams: z
       .array(team, { error: expected('a list of teams, each with id, detail and members') })
       .min(1, 'must list at least one team')

@@ -1,8 +1,10 @@
 import { InvalidRequestError } from '@modelcontextprotocol/sdk/server/auth/errors.js';
 import { type RequestHandler, Router } from 'express';
+import { isLoopback } from '../../http/is-secure-url.js';
 import { sendPage } from '../../http/page.js';
 import type { Context } from '../context.js';
 import { MAX_LINK_LENGTH } from '../limit-requests.js';
+import { badRequestPage } from '../pages/bad-request-page.js';
 import { codePage } from '../pages/code-page.js';
 import { consentPage, noTeamPage } from '../pages/consent-page.js';
 import { Refusal } from '../pages/refusal.js';
@@ -28,7 +30,10 @@ export function authorizeRoutes(
     const asked = await readAuthorizationRequest(searchParams, findClient, resource);
     const { client, redirectUri, challenge, refusal, answer } = asked;
     if (refusal) {
-      return response.redirect(303, answer({ error: refusal.errorCode, error_description: refusal.message }));
+      const back = answer({ error: refusal.errorCode, error_description: refusal.message });
+      // Anyone can register a site, so a broken link must not forward people to it (RFC 9700 §4.11.2).
+      if (isLoopback(new URL(back))) return response.redirect(303, back);
+      return sendPage(response, 400, badRequestPage(refusal, back));
     }
 
     const person = await sessions.require(request, response, here);

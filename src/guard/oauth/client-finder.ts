@@ -20,7 +20,10 @@ export type CreateFetch = (limits: GuardedFetchOptions) => Fetch;
 /** Throws an `OAuthError` that says why there is no such client. */
 export type ClientFinder = (clientId: string) => Promise<Client>;
 
-export function createClientFinder({ store, log }: Context, createFetch: CreateFetch): ClientFinder {
+export function createClientFinder(
+  { store, log, clientDocuments }: Context,
+  createFetch: CreateFetch,
+): ClientFinder {
   const fetch = createFetch(DOCUMENT_LIMITS);
 
   async function download(url: string): Promise<unknown> {
@@ -45,6 +48,9 @@ export function createClientFinder({ store, log }: Context, createFetch: CreateF
     if (!isDocumentUrl(clientId)) {
       if (known) return known;
       throw new InvalidClientError('This client_id is not registered here. Register again.');
+    }
+    if (!clientDocuments) {
+      throw new InvalidClientError('Client metadata documents are turned off here. Register instead.');
     }
     if (known && known.savedAt > Date.now() - DOCUMENT_LIFETIME) return known;
 

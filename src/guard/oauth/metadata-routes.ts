@@ -7,7 +7,7 @@ import { SCOPE } from '../resource.js';
 export const GRANT_TYPES = ['authorization_code', 'refresh_token'];
 
 /** RFC 9728 and RFC 8414 metadata, and the key that verifies identity tokens. */
-export function metadataRoutes({ name, resource, signer }: Context, clientDocuments: boolean): Router {
+export function metadataRoutes({ name, resource, signer, clientDocuments }: Context): Router {
   const issuer = resource.origin;
   return Router()
     .use(

@@ -5,6 +5,7 @@ import { SCOPE } from '../resource.js';
 import type { Approval } from '../store/grants.js';
 import { sha256 } from '../store/secret.js';
 import { TOKEN_KINDS } from '../tokens/signer.js';
+import { whyGrantEnded } from '../why-grant-ended.js';
 
 interface Redemption {
   code: string;
@@ -26,7 +27,7 @@ export class TokenPolicy {
     clientId: string,
     { code, verifier = '', redirectUri, resource }: Redemption,
   ): Promise<OAuthTokens> {
-    const { store, log } = this.context;
+    const { store, roster, log } = this.context;
     const ticket = store.codes.consume(code);
     if (!ticket) throw new InvalidGrantError('The code is unknown, expired or already used.');
 
@@ -38,7 +39,10 @@ export class TokenPolicy {
       throw new InvalidGrantError('redirect_uri differs from the one in the authorization request.');
     }
     this.checkTarget(resource);
-    if (!this.stillHolds(approval)) throw new InvalidGrantError('The person is no longer in that team.');
+    this.checkTarget(approval.resource);
+    if (!roster.membership(approval.person, approval.teamId)) {
+      throw new InvalidGrantError('The person is no longer in that team.');
+    }
 
     const issued = store.atomically(() => this.rotate({ ...approval, id: store.grants.create(approval) }));
     log.info(
@@ -55,9 +59,14 @@ export class TokenPolicy {
     const outcome = store.atomically((): Issued | string => {
       const found = store.grants.findByRefreshToken(refreshToken);
       if (found?.grant.clientId !== clientId) return 'The refresh token is unknown, expired or revoked.';
-      if (found.spent) return this.end(found.grant.id, 'A refresh token was used twice.');
-      if (!this.stillHolds(found.grant)) return this.end(found.grant.id, 'The membership has ended.');
-      return this.rotate(found.grant);
+      const { grant, spent } = found;
+      const reason = spent ? 'A refresh token was used twice.' : whyGrantEnded(this.context, grant);
+      if (reason) return this.end(grant.id, reason);
+      // The grant is kept: it works again once the operator lists the old host.
+      if (!this.context.resource.isNamedBy(grant.resource)) {
+        return `The grant is for ${grant.resource}, which is not in publicUrl or hostAliases.`;
+      }
+      return this.rotate(grant);
     });
     if (typeof outcome === 'string') throw new InvalidGrantError(`${outcome} Sign in again.`);
     return this.reply(outcome);
@@ -73,15 +82,11 @@ export class TokenPolicy {
     if (grant?.clientId === clientId) this.end(grant.id, 'The client gave it up.');
   }
 
-  private checkTarget(requested: URL | undefined): void {
+  private checkTarget(requested: URL | string | undefined): void {
     const { resource } = this.context;
     if (requested && !resource.isNamedBy(requested)) {
       throw new InvalidTargetError(`The only resource here is ${resource.url}.`);
     }
-  }
-
-  private stillHolds({ person, teamId, resource }: Approval): boolean {
-    return this.context.resource.isNamedBy(resource) && !!this.context.roster.membership(person, teamId);
   }
 
   private rotate(grant: Issued['grant']): Issued {

@@ -1,4 +1,5 @@
 import { type Html, html } from '../../http/html.js';
+import { isLoopback } from '../../http/is-secure-url.js';
 import type { Page } from '../../http/page.js';
 import type { Context } from '../context.js';
 import { isDocumentUrl } from '../oauth/client-finder.js';
@@ -16,14 +17,17 @@ interface View {
   here: string;
 }
 
-export function consentPage({ name, resource }: Context, view: View): Page {
+export function consentPage({ name, resource, grantDays }: Context, view: View): Page {
   const { client, redirectUri, person, teams, here } = view;
   const publisher = isDocumentUrl(client.id) && new URL(client.id).host;
   const ownRequest = 'Approve only if you started connecting it yourself, just now.';
-  const caution = publisher
-    ? html`<p>${ownRequest}</p>`
-    : html`<p class="caution"><strong>This app registered itself, and nobody has checked its name.</strong>
-${ownRequest}</p>`;
+  // A document vouches for its web addresses, but not for whatever listens on a local port.
+  const warning = publisher
+    ? isLoopback(new URL(redirectUri)) && 'Any program on your computer could be using this name.'
+    : 'This app registered itself, and nobody has checked its name.';
+  const caution = warning
+    ? html`<p class="caution"><strong>${warning}</strong> ${ownRequest}</p>`
+    : html`<p>${ownRequest}</p>`;
 
   return {
     title: `Let this app use ${name} as you?`,
@@ -46,7 +50,7 @@ ${caution}
 <button class="primary" name="decision" value="approve">Approve</button>
 <button name="decision" value="deny">Cancel</button>
 </form>
-<p><small>You can disconnect it later at <a href="${PATHS.grants}">your connected apps</a>.</small></p>`,
+<p><small>It stays connected for up to ${grantDays} days. You can disconnect it sooner at <a href="${PATHS.grants}">your connected apps</a>.</small></p>`,
   };
 }
 

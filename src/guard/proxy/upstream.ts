@@ -24,6 +24,8 @@ const RESPONSE_HEADERS =
 
 /** Bounds connecting, and drops an idle connection before the five seconds after which many servers do. */
 const SOCKET_TIMEOUT_MS = 4000;
+/** How long a call may run on after its token expires. It has to end too: a POST can be answered for ever. */
+const CALL_GRACE_MS = 3_600_000;
 
 /** The guarded MCP server. */
 export class Upstream {
@@ -56,18 +58,21 @@ export class Upstream {
     const outgoing = this.transport.request({ ...this.target, method: request.method, headers });
     outgoing.on('response', (reply) => this.receive(reply, response, caller));
     outgoing.on('timeout', () => {
-      if (outgoing.socket?.connecting) outgoing.destroy(new Error('Timed out connecting.'));
+      if (outgoing.socket?.connecting) outgoing.destroy(new Error('Timed out connecting'));
     });
-    outgoing.on('error', (error) => {
-      if (!response.headersSent && !response.destroyed)
-        this.fail(response, 'cannot be reached', error.message);
+    outgoing.on('error', ({ code, message }: NodeJS.ErrnoException) => {
+      if (response.headersSent || response.destroyed) return;
+      // The message is empty when a host has several addresses and all of them fail.
+      this.fail(
+        response,
+        'cannot be reached',
+        `${code ?? message}. Check upstream.url, and that it is running.`,
+      );
     });
 
     // A standing stream would otherwise outlive the token, and with it a revocation.
-    const expiry =
-      request.method === 'GET'
-        ? setTimeout(() => response.destroy(), caller.expiresAt - Date.now())
-        : undefined;
+    const deadline = caller.expiresAt + (request.method === 'GET' ? 0 : CALL_GRACE_MS);
+    const expiry = setTimeout(() => response.destroy(), deadline - Date.now());
     response.on('close', () => {
       clearTimeout(expiry);
       // After an early answer, the rest of the body must be read or the client's connection stalls.

@@ -5,7 +5,7 @@ import { createLogger, type Logger } from '../../config/create-logger.js';
 import { createGuardedFetch } from '../../http/guarded-fetch.js';
 import { listen } from '../../http/listen.js';
 import { sendPage } from '../../http/page.js';
-import { DEFAULT_REQUESTS_PER_MINUTE } from '../config/guard-config.js';
+import { DEFAULT_GRANT_DAYS, DEFAULT_REQUESTS_PER_MINUTE } from '../config/guard-config.js';
 import { createGuard, type Guard } from '../create-guard.js';
 import { listenOrExplain } from '../listen-or-explain.js';
 import type { CreateFetch } from '../oauth/client-finder.js';
@@ -60,12 +60,13 @@ export async function startSampleGuard(options: Options): Promise<RunningGuard> 
   }
 
   const config = {
-    name: 'Sample Notes',
+    name: 'workbench',
     publicUrl: `${origin}/mcp`,
     hostAliases: [`127.0.0.1:${front.port}`],
     proxyHops: 0,
     requestsPerMinute,
     clientDocuments: options.clientDocuments ?? true,
+    grantDays: DEFAULT_GRANT_DAYS,
     database: options.database ?? join(scratch, 'guard.db'),
     upstream: { url: upstreamUrl, headers: {} },
     teams: SAMPLE_TEAMS,

@@ -10,6 +10,14 @@ import { GOOGLE, personFromClaims } from './person-from-claims.js';
 import type { SignInProvider } from './sign-in-routes.js';
 
 const METADATA_LIFETIME = 3_600_000;
+const ADDRESS_CLAIMS = ['email', 'email_verified'];
+
+/** Where oauth4webapi leaves the provider's words. Slack's are in `cause`, as it refuses with status 200. */
+interface ProviderFailure {
+  error?: string;
+  error_description?: string;
+  cause?: { body?: { error?: string } };
+}
 
 /** Signs people in with OpenID Connect. The provider is first contacted when someone needs it. */
 export function oidcSignIn(settings: GuardConfig['signIn'], fetch: Fetch, log: Logger): SignInProvider {
@@ -33,12 +41,14 @@ export function oidcSignIn(settings: GuardConfig['signIn'], fetch: Fetch, log: L
       return await work(await metadata.forceFetch(issuer.href));
     } catch (err) {
       if (err instanceof Refusal) throw err;
-      const providerError = (err as { error?: string }).error;
+      const { error, error_description, cause } = err as ProviderFailure;
+      const providerError = error ?? cause?.body?.error;
       if (providerError === 'access_denied') {
         throw new Refusal(
           403,
           'You were not signed in',
           'To try again, open the link from your app once more.',
+          error_description,
         );
       }
       // These errors hold the provider's whole reply, tokens included, so only their words are logged.
@@ -91,9 +101,12 @@ export function oidcSignIn(settings: GuardConfig['signIn'], fetch: Fetch, log: L
           requireIdToken: true,
         });
         const claims = oauth.getValidatedIdTokenClaims(tokens) as oauth.IDToken;
-        const needed = ['email', 'email_verified', ...Object.keys(settings.requiredClaims)];
-        if (needed.every((name) => name in claims) || !server.userinfo_endpoint) {
-          return personFromClaims(claims, settings.requiredClaims);
+        const tokenHas = (names: string[]): boolean => names.every((name) => name in claims);
+        if (
+          tokenHas([...ADDRESS_CLAIMS, ...Object.keys(settings.requiredClaims)]) ||
+          !server.userinfo_endpoint
+        ) {
+          return personFromClaims(claims, settings);
         }
 
         // Okta, among others, keeps some claims out of the ID token.
@@ -104,8 +117,8 @@ export function oidcSignIn(settings: GuardConfig['signIn'], fetch: Fetch, log: L
           await oauth.userInfoRequest(server, client, tokens.access_token, http),
         );
         // An address and the word that it is verified must come from the same answer.
-        const { email, email_verified } = 'email_verified' in profile ? profile : claims;
-        return personFromClaims({ ...profile, ...claims, email, email_verified }, settings.requiredClaims);
+        const { email, email_verified } = tokenHas(ADDRESS_CLAIMS) || !profile.email ? claims : profile;
+        return personFromClaims({ ...profile, ...claims, email, email_verified }, settings);
       }),
   };
 }

@@ -1,20 +1,31 @@
+import type { GuardConfig } from '../config/guard-config.js';
 import { Refusal } from '../pages/refusal.js';
 import { foldEmail, type Person } from '../roster.js';
 
 export const GOOGLE = 'https://accounts.google.com';
 
-/** Teams are made of addresses, so an address counts only if the provider vouches for it. */
+/** Teams are made of addresses, so an address counts only if the provider or the operator vouches for it. */
 export function personFromClaims(
   claims: { iss: string; sub: string; [name: string]: unknown },
-  requiredClaims: Record<string, string>,
+  { requiredClaims, trustAddresses }: GuardConfig['signIn'],
 ): Person {
   const email = typeof claims.email === 'string' ? foldEmail(claims.email) : '';
+  if (!email) {
+    throw new Refusal(
+      403,
+      'Your account has no email address',
+      'Add one at the service you signed in to, then open the link from your app again.',
+      'The email claim is missing. Check that the provider gives this client the email scope.',
+    );
+  }
   // Amazon Cognito sends the boolean as a string.
-  if (!email || (claims.email_verified !== true && claims.email_verified !== 'true')) {
+  if (!trustAddresses && claims.email_verified !== true && claims.email_verified !== 'true') {
     throw new Refusal(
       403,
       'Your email address is not verified',
       'Verify it with the service you signed in to, then open the link from your app again.',
+      'The email_verified claim is missing or false. If only administrators can set addresses at the ' +
+        'provider, set signIn.trustAddresses.',
     );
   }
 
