@@ -37,6 +37,8 @@ export class FlowEndings extends EventEmitter<{
 
   end(flow: Flow, outcome: Outcome): void {
     const { flows, codes, clients, discoveries, audit } = this.parts;
+    const owed = this.#owed.get(flow.id);
+    if (owed) this.#write(flow, owed);
     if (this.#owed.has(flow.id)) return;
     const worked = outcome.result === 'connected';
     let removed: Flow | undefined = flow;
