@@ -1,7 +1,7 @@
 import { execFileSync } from 'node:child_process';
-import { existsSync, readdirSync, readFileSync, rmSync, statSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync, readlinkSync, rmSync, statSync } from 'node:fs';
 import { join } from 'node:path';
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test } from 'vitest';
 import { gate, ownBot, sharedBot } from '../bot/rig.js';
 import { freePort, PASTE_BACK } from '../support/bot.js';
 import { scratchDir } from '../support/scratch.js';
@@ -85,18 +85,22 @@ test('SIGTERM lets a running turn finish, and leaves no process or lock', async 
   await asked;
   const { pid } = bot.process;
   const children = readFileSync(`/proc/${pid}/task/${pid}/children`, 'utf8').match(/\d+/g);
-  expect(children).not.toBeNull();
+  const clis = children.filter((child) => readlinkSync(`/proc/${child}/exe`).endsWith('/claude'));
+  const living = (pids) => pids.filter((child) => existsSync(`/proc/${child}/exe`));
+  expect(living(clis)).not.toEqual([]);
+  onTestFinished(() => bot.start());
 
   const status = bot.stop();
   await expect.poll(readiness).toMatchObject({ status: 503 });
   mayAnswer.open();
   expect((await answer).text).toBe('Finished after all.');
   expect(await status).toBe(0);
-  expect(children.filter((child) => existsSync(`/proc/${child}`))).toEqual([]);
+  expect(living(clis)).toEqual([]);
+  // Each CLI's watchdog goes just after it.
+  await expect.poll(() => living(children)).toEqual([]);
   const locks = readdirSync(bot.home, { recursive: true }).filter((name) => /\.lock$|-wal$/.test(name));
   // That file stays; what locks it is the process.
   expect(locks).toEqual(['instance.lock']);
-  await bot.start();
 });
 
 test('a backup restored to another folder has the lock, the sign-in and the conversation', async () => {
