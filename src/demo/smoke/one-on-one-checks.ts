@@ -54,7 +54,9 @@ export async function oneOnOneChecks({ home, serverUrl, alice, slaude, check }: 
     assert.match((await ask('whoami', ({ streaming }) => !streaming)).text, expected);
 
   await check('workbench is not connected in the locked thread', async () => {
-    assert.match((await ask('!mcp', saying('Your connections'))).text, /workbench\W+Not connected/);
+    // The card comes at once, and is filled in when the server has answered.
+    const card = await ask('!mcp', ({ text }) => text.includes('workbench') && !text.includes('Checking'));
+    assert.match(card.text, /workbench\W+Not connected/);
   });
   await check('Alice connects it by paste-back', async () => {
     const { buttons } = await ask('!mcp connect workbench', saying('Connect workbench'));
