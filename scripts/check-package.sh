@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Installs the last commit outside the checkout, and runs doctor, start and demo from there.
-# It installs what `npm pack` makes or, given `git`, a git URL. That takes longer: it builds better-sqlite3 twice.
+# Installs the package outside the checkout, and runs doctor, start and demo from there.
+# It installs what `npm pack` makes or, given `git`, the last commit by its URL, which builds better-sqlite3 twice.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 scratch=$(mktemp -d)
@@ -11,7 +11,7 @@ case "${1:-pack}" in
   git) source="git+file://$PWD" ;;
   pack)
     mkdir "$scratch/checkout"
-    git archive HEAD | tar -x -C "$scratch/checkout"
+    tar -c --exclude=./{.git,node_modules,dist} . | tar -x -C "$scratch/checkout"
     ln -s "$PWD/node_modules" "$scratch/checkout"
     (cd "$scratch/checkout" && npm pack --silent --pack-destination "$scratch")
     source=$(echo "$scratch"/slaude-*.tgz)
