@@ -24,6 +24,8 @@ export function cliEnvironment(configDir: string, env: NodeJS.ProcessEnv): NodeJ
     CLAUDE_CODE_MAX_RETRIES: '3',
     // One server that hangs would hold the first answer for 30 s. A late one joins when it is ready.
     CLAUDE_CODE_MCP_STARTUP_WAIT_MS: '5000',
+    // A server that drips its reply would otherwise hold the thread and its process for a day.
+    MCP_TOOL_TIMEOUT: '300000',
     ...Object.fromEntries(allowed),
     NO_PROXY: noProxy,
     no_proxy: noProxy,

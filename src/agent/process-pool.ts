@@ -1,6 +1,8 @@
 import type { Identity } from '../config/identity.js';
 import { type Place, placeKey } from '../db/place.js';
 import type { Session } from './session.js';
+import { StartQueue } from './start-queue.js';
+import { TurnFailure } from './turn.js';
 
 export interface Seat {
   identity: Identity;
@@ -30,6 +32,7 @@ export class ProcessPool {
   readonly #slots = new Map<string, Slot>();
   readonly #leaving = new Map<Slot, Promise<void>>();
   readonly #waiting = new Set<() => boolean>();
+  readonly #starts = new StartQueue();
 
   constructor(
     private readonly start: (seat: Seat) => Promise<Session>,
@@ -99,12 +102,15 @@ export class ProcessPool {
     // Two processes must never share a transcript, and those on their way out count towards the cap.
     const isFull = this.size >= this.limits.capacity;
     const ahead = this.#exits((other) => isFull || seatKey(other) === seatKey(seat));
-    const slot: Slot = { ...seat, users: 0, session: Promise.all(ahead).then(() => this.start(seat)) };
+    const start = (): Promise<Session> =>
+      this.#leaving.has(slot) ? Promise.reject(new TurnFailure('cli_stopped')) : this.start(seat);
+    const session = Promise.all(ahead).then(() => this.#starts.run(seat.identity, start));
+    const slot: Slot = { ...seat, users: 0, session };
     const vacate = (): void => {
       this.#remove(slot);
       this.#admitWaiting();
     };
-    slot.session.then((session) => session.ended.then(vacate), vacate);
+    session.then(({ ended }) => ended.then(vacate), vacate);
     return slot;
   }
 
