@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { findLeaks } from './find-leaks.js';
-import { processesIn } from './processes.js';
+import { killAllIn, processesIn } from './processes.js';
 import { Rig } from './rig.js';
 import type { Result } from './run-isolated.js';
 import { eventually } from './waiting.js';
@@ -8,6 +8,13 @@ import { eventually } from './waiting.js';
 const [name, plan] = process.argv.slice(2);
 // The bot's home is made there, which is how its processes are told from all others.
 process.env.TMPDIR = process.cwd();
+// The runner cleans up, unless it was killed itself.
+process.once('disconnect', async () => {
+  const scratch = process.cwd();
+  process.chdir('/');
+  await killAllIn(scratch);
+  process.exit(1);
+});
 const rig = new Rig(JSON.parse(plan));
 
 /** What holds at the end of every scenario. */

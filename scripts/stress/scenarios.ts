@@ -9,7 +9,6 @@ export interface Scenario {
 
 export const SCENARIOS: Scenario[] = [
   { name: 'crowd' },
-  { name: 'store-races' },
   { name: 'flood' },
   { name: 'process-cap' },
   { name: 'damaged-store' },
@@ -17,10 +16,12 @@ export const SCENARIOS: Scenario[] = [
   { name: 'full-disk', mounts: true },
   { name: 'read-only-disk', mounts: true },
   { name: 'soak' },
+  { name: 'store-races', waits: true },
   { name: 'kill-bot', waits: true },
   { name: 'kill-at-random', waits: true },
   { name: 'kill-cli', waits: true },
   { name: 'orphans', waits: true },
   { name: 'bad-provider', waits: true },
+  { name: 'bad-tool-calls', waits: true },
   { name: 'bad-slack', waits: true },
 ];

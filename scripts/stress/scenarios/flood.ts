@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { linkOn } from '../../../test/support/steps.js';
 import type { Rig } from '../rig.js';
-import { eventually } from '../waiting.js';
+import { eventually, inParallel, PATIENCE_MS } from '../waiting.js';
 
 const ACTIONS_PER_MINUTE = 120;
 const MAX_UNANSWERED = 25;
@@ -18,13 +18,16 @@ export async function run(rig: Rig): Promise<string> {
   const first = asker.say('stall');
   const questions = Array.from({ length: 60 }, () => asker.say('stall', rig.size(undefined, first)));
   const started = performance.now();
-  const commands = Array.from({ length: count }, () => typist.say('!mcp connect work'));
-  const clicks = Array.from({ length: count }, () => clicker.person.click(card, 'Sign in'));
   const since = (): string => `${(performance.now() - started).toFixed(0)} ms`;
 
+  // As fast as the bot acknowledges. Sent in one go, they would wait in the local Slack, on its clock.
+  const flood = inParallel(Array.from({ length: count }), 20, () => {
+    typist.say('!mcp connect work');
+    return clicker.person.click(card, 'Sign in');
+  });
   const [refusedAfter, servedAfter] = await Promise.all([
     Promise.all([
-      typist.told(TOO_FAST, commands[0]),
+      typist.told(TOO_FAST, card),
       clicker.told(TOO_FAST, card),
       Promise.any(questions.map((question) => asker.reply(question, `${MAX_UNANSWERED} messages waiting`))),
     ]).then(since),
@@ -32,12 +35,15 @@ export async function run(rig: Rig): Promise<string> {
       .connect()
       .then(() => bystander.prove())
       .then(since),
-    // Slack gives up on a click that is not acknowledged in three seconds, which a flooder has earned.
-    Promise.allSettled(clicks),
+    flood,
   ]);
 
   const threads = rig.size(MAX_UNANSWERED, 1);
-  await eventually('the admitted questions have reached the model', () => rig.stalled >= threads, 90_000);
+  await eventually(
+    'the admitted questions have reached the model',
+    () => rig.stalled >= threads,
+    PATIENCE_MS,
+  );
   assert.equal(rig.stalled, threads);
   const replies = typist.person
     .sees({ channel: typist.person.dm })

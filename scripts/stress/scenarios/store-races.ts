@@ -14,7 +14,7 @@ const CLIS_EACH = 2;
 
 /** Writes and disconnects in stores whose CLI processes refresh a rotating token at every tool call. */
 export async function run(rig: Rig): Promise<string> {
-  const steps = new EventEmitter();
+  const steps = new EventEmitter().setMaxListeners(0);
   const busy = new Set<string>();
   const results: [name: string, text: string][] = [];
 
