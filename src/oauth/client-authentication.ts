@@ -1,26 +1,54 @@
 import { type ClientAuth, ClientSecretPost, None } from 'oauth4webapi';
 import type { IssuerMetadata } from './issuer-metadata.js';
-import type { SecretMethod } from './oauth-client.js';
+import type { OAuthClient, SecretMethod } from './oauth-client.js';
 
-/** Basic is the default of RFC 8414 §2, and what the CLI refreshes with wherever it is listed. */
-export function chooseSecretMethod({
-  token_endpoint_auth_methods_supported: methods,
-}: IssuerMetadata): SecretMethod {
-  return !methods || methods.includes('client_secret_basic') ? 'client_secret_basic' : 'client_secret_post';
+type Credentials = Pick<OAuthClient, 'clientId' | 'clientSecret' | 'secretMethod'>;
+
+/** One way for a client to prove itself. */
+export interface ClientAuthentication {
+  apply: ClientAuth;
+  method?: SecretMethod;
+  /** What to store for the CLI to do the same: it puts a secret into Basic without escaping it. */
+  secret?: string;
 }
 
-export function clientAuthentication(secret: string | undefined, method: SecretMethod): ClientAuth {
-  if (!secret) return None();
-  if (method === 'client_secret_post') return ClientSecretPost(secret);
-  return (_as, client, _body, headers) => {
-    const user = escapeForBasic(client.client_id).replaceAll(':', '%3A');
-    headers.set('authorization', `Basic ${btoa(`${user}:${escapeForBasic(secret)}`)}`);
+/** The ways that the authorization server may take, likeliest first. */
+export function clientAuthentications(
+  { clientId, clientSecret: secret, secretMethod }: Credentials,
+  { token_endpoint_auth_methods_supported: listed }: IssuerMetadata,
+): ClientAuthentication[] {
+  if (!secret) return [{ apply: None() }];
+  const post: ClientAuthentication = {
+    apply: ClientSecretPost(secret),
+    method: 'client_secret_post',
+    secret,
+  };
+  const escaped = escapeForBasic(secret);
+  // A header cannot carry every character unescaped.
+  const spellings = new Set(/^[\x20-\xff]+$/.test(secret) ? [escaped, secret] : [escaped]);
+  const basic = [...spellings].map((spelling) => basicAuthentication(clientId, spelling));
+
+  const methods = secretMethod ? [secretMethod] : listed;
+  // Basic is the default of RFC 8414 §2, but a server that lists nothing has seldom read that.
+  if (!methods) return [...basic, post];
+  if (!methods.includes('client_secret_basic')) return [post];
+  if (!methods.includes('client_secret_post')) return basic;
+  // Servers agree on how to read the body, and not on how to read Basic.
+  return escaped === secret ? [...basic, post] : [post, ...basic];
+}
+
+function basicAuthentication(clientId: string, secret: string): ClientAuthentication {
+  const header = `Basic ${btoa(`${escapeForBasic(clientId).replaceAll(':', '%3A')}:${secret}`)}`;
+  return {
+    apply: (_as, _client, _body, headers) => headers.set('authorization', header),
+    method: 'client_secret_basic',
+    secret,
   };
 }
 
 /**
  * RFC 6749 §2.3.1 has these form-encoded, but many servers never decode them. Escaping only what decoding
- * would change suits both kinds.
+ * would change suits both kinds for most secrets.
  */
 function escapeForBasic(text: string): string {
   return text.replace(/[%+]|[^\x21-\x7e]/gu, encodeURIComponent);

@@ -8,7 +8,7 @@ import { isSameIssuer } from './issuer-metadata.js';
 import { OAuthFailure } from './oauth-failure.js';
 import { type Probe, type ProbeRoute, probeServer, serverHeaders } from './probe-server.js';
 import type { Reply } from './request.js';
-import { resourceMetadataUrls } from './well-known-urls.js';
+import { issuerMetadataUrls, resourceMetadataUrls } from './well-known-urls.js';
 import { OPERATOR, shown } from './wording.js';
 
 /** How to sign in to one server. It holds nothing personal or secret. */
@@ -31,6 +31,7 @@ export interface DiscoveryStep {
 type FoundIssuer = Issuer & { metadataFound: boolean };
 
 const MAX_AUTHORIZATION_SERVERS = 4;
+const QUERY = /[?#].*/s;
 
 /** Nothing if the server answers and needs no sign-in. */
 export async function discover(
@@ -55,7 +56,9 @@ export async function discover(
     found ? `found at ${shown(found.url)}` : 'none published',
   );
   const configured = server.oauth.clientId ?? server.oauth.authServerMetadataUrl;
-  if (probe.outcome === 'answered' && !described && !configured) return undefined;
+  if (probe.outcome === 'answered' && !described && !configured && !(await isOwnIssuer(server, fetch))) {
+    return undefined;
+  }
 
   const found = await step(
     'authorization server',
@@ -66,7 +69,7 @@ export async function discover(
   return {
     ...found,
     // A query may hold the operator's API key, and `resource` ends up in a link.
-    resource: described?.resource ?? server.url.replace(/[?#].*/s, ''),
+    resource: described?.resource ?? server.url.replace(QUERY, ''),
     resourceMetadataUrl: described?.url,
     scope: probe.challenge.scope ?? described?.scopes?.join(' '),
     route: probe.route,
@@ -88,6 +91,13 @@ function resourceMetadataLoader(server: RemoteServer, fetch: Fetch): (url: strin
   return (url) => (url === likeliest ? early : load(url));
 }
 
+/** An older server that wants a token only for its tools has no other way to say so. */
+async function isOwnIssuer(server: RemoteServer, fetch: Fetch): Promise<boolean> {
+  const [url = ''] = issuerMetadataUrls(new URL(server.url).origin);
+  const document = await fetchDocument(fetch, url).catch(() => undefined);
+  return document?.authorization_endpoint !== undefined;
+}
+
 async function chooseIssuer(
   server: RemoteServer,
   probe: Probe,
@@ -99,7 +109,8 @@ async function chooseIssuer(
     ? await loadPinnedIssuer(pinned, fetch)
     : named
       ? await firstIssuer(named.some((url) => isSameIssuer(url, preferred)) ? [preferred] : named, fetch)
-      : await findIssuer(new URL(server.url).origin, fetch);
+      : ((await findIssuer(new URL(server.url).origin, fetch)) ??
+        (await findIssuer(server.url.replace(QUERY, ''), fetch)));
   if (found) {
     // An omitted list is judged later, once it is known who the client is.
     if (found.metadata.code_challenge_methods_supported) assertPkce(found.metadata);

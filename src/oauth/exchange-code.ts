@@ -1,14 +1,14 @@
 import { authorizationCodeGrantRequest } from 'oauth4webapi';
 import { z } from 'zod';
 import type { Fetch } from '../http/guarded-fetch.js';
-import { chooseSecretMethod, clientAuthentication } from './client-authentication.js';
+import { clientAuthentications } from './client-authentication.js';
 import type { Discovery } from './discover.js';
 import type { Grant } from './grant.js';
 import type { IssuerMetadata } from './issuer-metadata.js';
 import { optionalList, optionalSeconds, optionalText } from './lenient.js';
 import type { SecretMethod } from './oauth-client.js';
 import { OAuthFailure } from './oauth-failure.js';
-import { postWithLibrary } from './post-with-library.js';
+import { postAsClient, rejectsClient } from './post-as-client.js';
 import type { Handshake } from './prepare-connect.js';
 import type { Reply } from './request.js';
 import type { ValidatedCallback } from './validate-callback.js';
@@ -25,7 +25,7 @@ const tokensSchema = z.object({
   scope: optionalList,
 });
 
-/** Makes exactly one token request, since presenting a code twice may revoke what it first yielded. */
+/** Never asks again once the code may have been read: presenting it twice may revoke what it first yielded. */
 export async function exchangeCode(
   handshake: Handshake,
   callback: ValidatedCallback,
@@ -33,12 +33,11 @@ export async function exchangeCode(
 ): Promise<Grant> {
   const { client, discovery, redirectUri, codeVerifier, resource } = handshake;
   const { metadata } = discovery;
-  const method = client.secretMethod ?? chooseSecretMethod(metadata);
-  const reply = await postWithLibrary(fetch, (options) =>
+  const { reply, way } = await postAsClient(fetch, clientAuthentications(client, metadata), (auth, options) =>
     authorizationCodeGrantRequest(
       metadata,
       { client_id: client.clientId },
-      clientAuthentication(client.clientSecret, method),
+      auth,
       callback,
       redirectUri,
       codeVerifier,
@@ -56,20 +55,21 @@ export async function exchangeCode(
     scope: tokens.scope?.join(' ') ?? handshake.scope,
     redirectUri,
     clientId: client.clientId,
-    clientSecret: client.clientSecret,
+    clientSecret: way.secret,
     issuer: metadata.issuer,
     discoveryState: {
       authorizationServerUrl: discovery.issuer,
       oauthMetadataFound: discovery.metadataFound,
       resourceMetadataUrl: discovery.resourceMetadataUrl,
-      authorizationServerMetadata: metadataForRefresh(discovery, client.clientSecret ? method : undefined),
+      authorizationServerMetadata: metadataForRefresh(discovery, way.method),
     },
   };
 }
 
 /**
- * Left to itself, the CLI gives up at a web page on a well-known URL, knows nothing of a pinned one, and uses
- * Basic exactly when it is listed. Elsewhere it is better left to look, in case the endpoints move.
+ * Left to itself, the CLI gives up at a web page on a well-known URL or a null in the metadata, knows nothing of
+ * a pinned URL, and uses Basic exactly when it is listed. Elsewhere it is better left to look, in case the
+ * endpoints move.
  */
 function metadataForRefresh(
   { metadata, easilyFound }: Discovery,
@@ -80,10 +80,11 @@ function metadataForRefresh(
   return { ...metadata, token_endpoint_auth_methods_supported: [method ?? 'none'] };
 }
 
-function refusal({ status, body }: Reply, { client }: Handshake): OAuthFailure {
+function refusal(reply: Reply, { client }: Handshake): OAuthFailure {
+  const { status, body } = reply;
   const error = body?.error;
   const note = errorNote(error);
-  if (error === 'invalid_client' || error === 'unauthorized_client' || (status === 401 && !error)) {
+  if (rejectsClient(reply)) {
     const fix =
       client.source === 'configured'
         ? `${OPERATOR} should check oauth.clientId and oauth.clientSecret in .mcp.json.`
@@ -91,6 +92,12 @@ function refusal({ status, body }: Reply, { client }: Handshake): OAuthFailure {
     return new OAuthFailure(
       'client-rejected',
       `The sign-in service does not recognise slaude${note}. ${fix}`,
+    );
+  }
+  if (error === 'invalid_target') {
+    return new OAuthFailure(
+      'authorization-refused',
+      `The sign-in service does not know the server by the name that it gives${note}. ${OPERATOR} can set the right one, or none, as "resource" in oauth.authorizationParams in .mcp.json.`,
     );
   }
   if (error || status === 400) {

@@ -1,3 +1,4 @@
+import { OAuthMetadataSchema } from '@modelcontextprotocol/sdk/shared/auth.js';
 import type { Fetch } from '../http/guarded-fetch.js';
 import { fetchDocument } from './fetch-document.js';
 import {
@@ -17,7 +18,7 @@ export interface Issuer {
    */
   issuer: string;
   metadata: IssuerMetadata;
-  /** The metadata is at the first URL that any client would try. */
+  /** The metadata is at the first URL that any client would try, and a strict client would accept it. */
   easilyFound: boolean;
 }
 
@@ -25,7 +26,8 @@ export interface Issuer {
 export async function findIssuer(location: string, fetch: Fetch): Promise<Issuer | undefined> {
   assertSafeEndpoint(location);
   for (const [index, url] of issuerMetadataUrls(location).entries()) {
-    const metadata = parseIssuerMetadata(await fetchDocument(fetch, url), location);
+    const document = await fetchDocument(fetch, url);
+    const metadata = parseIssuerMetadata(document, location);
     if (!metadata) continue;
     if (URL.parse(metadata.issuer)?.origin !== new URL(location).origin) {
       throw new OAuthFailure(
@@ -34,7 +36,7 @@ export async function findIssuer(location: string, fetch: Fetch): Promise<Issuer
       );
     }
     const issuer = isSameIssuer(metadata.issuer, location) ? metadata.issuer : location;
-    return { issuer, metadata, easilyFound: index === 0 };
+    return { issuer, metadata, easilyFound: index === 0 && OAuthMetadataSchema.safeParse(document).success };
   }
   return undefined;
 }

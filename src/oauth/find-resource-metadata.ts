@@ -37,7 +37,10 @@ export async function findResourceMetadata(
   for (const url of new Set([...named, ...resourceMetadataUrls(serverUrl)])) {
     const found = await load(url).catch((failure: OAuthFailure) => {
       // A server behind a reverse proxy often names its inside address, and serves the same document outside.
-      if (failure.code !== 'unsafe-endpoint') throw failure;
+      const isElsewhere = new URL(url).origin !== new URL(serverUrl).origin;
+      // An outage is no miss, so only a URL that the server itself named may stand in for one.
+      const hasStandIn = named.includes(url) && named.at(-1) !== url;
+      if (failure.code !== 'unsafe-endpoint' && !isElsewhere && !hasStandIn) throw failure;
       passedOver ??= failure;
     });
     const document = documentSchema.parse(found ?? {});

@@ -6,7 +6,7 @@ import { assertAvailable, type Reply, request } from './request.js';
 /** What a probe learnt about asking this server whether it takes a token. */
 export interface ProbeRoute {
   greeting: 'server/discover' | 'initialize';
-  /** The greeting alone is refused without a token, so there is no need to go on to `tools/list`. */
+  /** Even the greeting is refused without a token, so one request can tell whether a token gets in. */
   guarded: boolean;
 }
 
@@ -62,12 +62,13 @@ export async function probeServer(
 
   let refused: Probe | undefined;
   if (known?.greeting !== 'initialize') {
-    const greeted = await send('POST', ...stateless('server/discover'));
+    // A token that is good for a greeting may still lack the scope for the tools.
+    const greeted = await send('POST', ...stateless(known?.guarded ? 'tools/list' : 'server/discover'));
     const probe = (): Probe => conclude(greeted, 'server/discover', true);
     if (greeted.status === 429 || (greeted.status === 401 && !accessToken)) return probe();
     // A gateway may refuse a method that it has never heard of, so the older greeting gets the last word.
     if (isDenial(greeted)) refused = probe();
-    // An older server does not know this greeting, but it says so only to a token that it has let in.
+    // An older server does not know this revision, but it says so only to a token that it has let in.
     if (known?.guarded && (isResult(greeted) || isUnknownRequest(greeted))) {
       return { ...probe(), outcome: 'answered' };
     }
@@ -83,8 +84,7 @@ export async function probeServer(
   const session: Record<string, string> = sessionId ? { 'mcp-session-id': sessionId } : {};
   try {
     if (refused && !isResult(greeted) && !isDenial(greeted)) return refused;
-    const isEnough = known?.guarded && known.greeting === 'initialize';
-    if (!isResult(greeted) || isEnough) return conclude(greeted, 'initialize', true);
+    if (!isResult(greeted)) return conclude(greeted, 'initialize', true);
     const listed = await send('POST', session, { id: 2, method: 'tools/list' });
     // A server may have no tools, or want more of a handshake first. Only a refusal outweighs its greeting.
     return conclude(isDenial(listed) ? listed : greeted, 'initialize', false);

@@ -2,7 +2,6 @@ import { z } from 'zod';
 import type { RemoteServer } from '../config/server.js';
 import type { Fetch } from '../http/guarded-fetch.js';
 import { assertPkce } from './assert-pkce.js';
-import { chooseSecretMethod } from './client-authentication.js';
 import { clientMetadata } from './client-metadata.js';
 import type { Discovery } from './discover.js';
 import { optionalSeconds, optionalText } from './lenient.js';
@@ -35,7 +34,9 @@ export async function registerClient(
 ): Promise<OAuthClient> {
   const endpoint = registrationEndpoint(server, discovery, redirectUri);
   const methods = discovery.metadata.token_endpoint_auth_methods_supported;
-  const method = !methods || methods.includes('none') ? 'none' : chooseSecretMethod(discovery.metadata);
+  const withSecret =
+    !methods || methods.includes('client_secret_basic') ? 'client_secret_basic' : 'client_secret_post';
+  const method = !methods || methods.includes('none') ? 'none' : withSecret;
 
   const register = async (wishes: object): Promise<Reply> => {
     const reply = await request(fetch, endpoint, {
@@ -47,10 +48,15 @@ export async function registerClient(
     return reply;
   };
 
-  let reply = await register({ token_endpoint_auth_method: method, scope });
-  // Some servers need the scope named and others refuse it. One that lists no methods may refuse `none`.
-  if (!reply.ok && scope) reply = await register({ token_endpoint_auth_method: method });
-  if (reply.status === 400 && !methods) reply = await register({ scope });
+  const wishes = { token_endpoint_auth_method: method, scope };
+  let reply = await register(wishes);
+  // Some servers need the scope named and others refuse it.
+  if (!reply.ok && scope) reply = await register({ ...wishes, scope: undefined });
+  // Listing `none`, or nothing, is no promise that a client may register without a secret.
+  if (refusesWishes(reply) && method === 'none')
+    reply = await register({ ...wishes, token_endpoint_auth_method: withSecret });
+  // A sign-in that cannot be refreshed is better than none.
+  if (refusesWishes(reply)) reply = await register({ ...wishes, grant_types: ['authorization_code'] });
 
   const { data } = registrationSchema.safeParse(reply.body);
   if (!reply.ok || !data) throw refusal(reply, server, redirectUri);
@@ -62,6 +68,10 @@ export async function registerClient(
     secretMethod: data.token_endpoint_auth_method,
     expiresAt: data.client_secret_expires_at && data.client_secret_expires_at * 1000,
   };
+}
+
+function refusesWishes({ status, body }: Reply): boolean {
+  return (status === 400 || status === 422) && body?.error !== 'invalid_redirect_uri';
 }
 
 function registrationEndpoint(server: RemoteServer, { metadata }: Discovery, redirectUri: string): string {

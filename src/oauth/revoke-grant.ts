@@ -1,12 +1,11 @@
 import { revocationRequest } from 'oauth4webapi';
 import type { RemoteServer } from '../config/server.js';
 import type { Fetch } from '../http/guarded-fetch.js';
-import { chooseSecretMethod, clientAuthentication } from './client-authentication.js';
+import { clientAuthentications } from './client-authentication.js';
 import { findIssuer, loadPinnedIssuer } from './find-issuer.js';
 import type { Grant } from './grant.js';
 import { type IssuerMetadata, isSameIssuer } from './issuer-metadata.js';
-import type { SecretMethod } from './oauth-client.js';
-import { postWithLibrary } from './post-with-library.js';
+import { postAsClient } from './post-as-client.js';
 import type { Reply } from './request.js';
 
 /** RFC 7009. The MCP server is not asked where to go: it could name a party that wants the tokens. */
@@ -22,25 +21,15 @@ export async function revokeGrant(
       entry.discoveryState?.authorizationServerMetadata ?? (await ownIssuer(server, entry, fetch));
     if (!metadata?.revocation_endpoint) return 'unsupported';
 
+    const ways = clientAuthentications({ clientId, clientSecret }, metadata);
     const revoke = async (token: string, hint: string): Promise<Reply> => {
-      const send = (method: SecretMethod): Promise<Reply> =>
-        postWithLibrary(fetch, (options) =>
-          revocationRequest(
-            metadata,
-            { client_id: clientId },
-            clientAuthentication(clientSecret, method),
-            token,
-            {
-              ...options,
-              additionalParameters: { token_type_hint: hint },
-            },
-          ),
-        );
-      const method = chooseSecretMethod(metadata);
-      const reply = await send(method);
-      // An entry does not record which method its client was registered with.
-      const wrongMethod = clientSecret && method === 'client_secret_basic' && !reply.ok;
-      return wrongMethod ? send('client_secret_post') : reply;
+      const { reply } = await postAsClient(fetch, ways, (auth, options) =>
+        revocationRequest(metadata, { client_id: clientId }, auth, token, {
+          ...options,
+          additionalParameters: { token_type_hint: hint },
+        }),
+      );
+      return reply;
     };
 
     const refresh = refreshToken ? await revoke(refreshToken, 'refresh_token') : undefined;

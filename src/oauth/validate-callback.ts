@@ -67,6 +67,10 @@ function refusal(error: string, { redirectUri }: Handshake): OAuthFailure {
       'Connect again and approve the request; if you did, an admin of that service may need to allow slaude.',
     ],
     ['invalid_scope', `${OPERATOR} can set the right oauth.scopes in .mcp.json.`],
+    [
+      'invalid_target',
+      `${OPERATOR} can set the right "resource", or none, in oauth.authorizationParams in .mcp.json.`,
+    ],
     ['server_error', 'Try again in a moment.'],
     ['temporarily_unavailable', 'Try again in a moment.'],
   ]).get(error);

@@ -8,6 +8,8 @@ interface ConnectCase extends Case {
   check?: (provider: Provider, entry: Entry) => void;
   /** There is no refresh token. */
   lasts?: true;
+  /** Token requests that get 401 before the right way to send the secret is found. */
+  turnedAway?: number;
 }
 
 export const client = { id: 'operator-app', secret: 'op-se.cr_et~1' };
@@ -110,6 +112,17 @@ export const connectCases: ConnectCase[] = [
     quirks: { client, authMethods: ['client_secret_basic'], rawBasic: true },
     config: configured,
   },
+  {
+    name: 'decodes Basic, and issued a secret with a +',
+    quirks: { client: { id: 'app', secret: 'a+b/c=' }, authMethods: ['client_secret_basic'] },
+    config: () => ({ oauth: { clientId: 'app', clientSecret: 'a+b/c=' } }),
+  },
+  {
+    name: 'lists Basic, but holds this client to the body',
+    quirks: { client: { ...client, method: 'client_secret_post' } },
+    config: configured,
+    turnedAway: 1,
+  },
   { name: 'refuses a scope not named at registration', quirks: { registration: 'binds-scope' } },
   {
     name: 'refuses a registration that names a scope',
@@ -143,6 +156,7 @@ export const connectCases: ConnectCase[] = [
   {
     name: 'sends null and empty fields',
     quirks: {
+      metadata: (document) => ({ ...document, scopes_supported: null, service_documentation: '' }),
       tokenReply: (reply) => ({ ...reply, id_token: null, scope: '', expires_in: null, error: null }),
     },
     check(_, entry) {

@@ -51,11 +51,44 @@ describe('discovery', () => {
     await expect(signIn()).rejects.toMatchObject({ code: 'unreachable' });
   });
 
-  test('passes over a challenge that names an unusable address', async () => {
-    const { signIn, provider } = await setUp({
-      challenge: () => 'Bearer resource_metadata="ftp://inside/x"',
-    });
-    expect(provider.accountOf((await signIn()).grant.accessToken)).toBe('alice');
+  test.for([
+    ['names an unusable address', { challenge: () => 'Bearer resource_metadata="ftp://inside/x"' }],
+    [
+      'names an inside address that does not answer',
+      { challenge: () => 'Bearer resource_metadata="http://127.0.0.1:1/x"' },
+    ],
+    [
+      'names two documents, the first failing',
+      {
+        faults: { other: 502 },
+        challenge: (url) => `Bearer resource_metadata="${url}/old", resource_metadata="${url}"`,
+      },
+    ],
+    [
+      'has resource metadata only below its own path',
+      { challenge: () => undefined, resourceMetadataPath: '/mcp/.well-known/oauth-protected-resource' },
+    ],
+    [
+      'names a path whose metadata is at the root',
+      { issuerPath: '/oauth', metadataPath: '/.well-known/oauth-authorization-server' },
+    ],
+    [
+      'has no resource metadata, and is an issuer at its own path',
+      {
+        sameOrigin: true,
+        resourceMetadata: false,
+        issuerPath: '/mcp',
+        metadataPath: '/mcp/.well-known/openid-configuration',
+      },
+    ],
+    [
+      'has no resource metadata, and wants a token only at tools/call',
+      { sameOrigin: true, resourceMetadata: false, openMethods: /^(?!tools\/call)/ },
+    ],
+  ])('finds the issuer of a server that %s', async ([, quirks]) => {
+    const { signIn, provider } = await setUp(quirks);
+    const { grant } = await signIn();
+    expect([grant.issuer, provider.accountOf(grant.accessToken)]).toEqual([provider.issuer, 'alice']);
   });
 
   test('says so when the URL is not an MCP server', async () => {
@@ -126,10 +159,44 @@ describe('the client', () => {
   test.for([
     ['a+b%c: d/é=', false],
     ['a/b=!*:$', true],
+    ['a+b%c=', true],
   ])('sends the secret %s by Basic (undecoded: %s)', async ([secret, rawBasic]) => {
     const quirks = { client: { id: 'app', secret }, rawBasic, authMethods: ['client_secret_basic'] };
-    const { signIn } = await setUp(quirks, { clientId: 'app', clientSecret: secret });
-    expect((await signIn()).grant.clientSecret).toBe(secret);
+    const { signIn, server, fetch } = await setUp(quirks, { clientId: 'app', clientSecret: secret });
+    const { grant } = await signIn();
+    expect(rawBasic ? grant.clientSecret : decodeURIComponent(grant.clientSecret)).toBe(secret);
+    expect(await revokeGrant(server, grant, fetch)).toBe('revoked');
+  });
+
+  test('sends a secret that Basic would have to escape in the body, where it may', async () => {
+    const oauth = { clientId: 'app', clientSecret: 'a+b' };
+    const { provider, signIn } = await setUp({ client: { id: 'app', secret: 'a+b' } }, oauth);
+    expect((await signIn()).grant).toMatchObject(oauth);
+    expect(provider.requestsTo('token').map(({ params }) => params.client_secret)).toEqual(['a+b']);
+  });
+
+  test('tries a wrong secret once by each method, and a wrong code only once', async () => {
+    const mistyped = await setUp({ client }, { clientId: client.id, clientSecret: 'mistyped' });
+    await expect(mistyped.signIn()).rejects.toMatchObject({ code: 'client-rejected' });
+    expect(mistyped.provider.requestsTo('token')).toHaveLength(2);
+
+    const { provider, begin } = await setUp({ client, iss: false }, configured().oauth);
+    await expect((await begin()).finish('x7Kq9Zt2LmW4bR8v')).rejects.toMatchObject({ code: 'code-rejected' });
+    expect(provider.requestsTo('token')).toHaveLength(1);
+  });
+
+  test.for([
+    ['offers no refresh', { registration: 'refuses-refresh' }],
+    [
+      'lists none, but wants a secret',
+      {
+        authMethods: ['client_secret_post'],
+        ...withMetadata({ token_endpoint_auth_methods_supported: ['none', 'client_secret_post'] }),
+      },
+    ],
+  ])('registers at a server that %s', async ([, quirks]) => {
+    const { provider, signIn } = await setUp(quirks);
+    expect(provider.accountOf((await signIn()).grant.accessToken)).toBe('alice');
   });
 });
 
@@ -146,6 +213,13 @@ describe('the sign-in link', () => {
     );
     expect(await linkTo('login.example')).not.toMatch(/access_type|prompt/);
   });
+
+  test.for([{ resource: () => undefined }, { tokenReply: () => ({ error: 'invalid_target' }) }])(
+    'that is refused for its resource names the setting (%#)',
+    async (quirks) => {
+      await expect((await setUp(quirks)).signIn()).rejects.toThrow(/"resource".*oauth\.authorizationParams/);
+    },
+  );
 
   test('lets the operator leave out resource, at both endpoints', async () => {
     const { provider, signIn } = await setUp(
@@ -211,6 +285,14 @@ describe('checking a token', () => {
     await checkToken(server, grant.accessToken, fetch);
     await expect.poll(provider.openSessions).toBe(0);
     await expect(checkToken(server, 'wrong', fetch, discovery)).rejects.toMatchObject({
+      code: 'token-rejected',
+    });
+  });
+
+  test('is not content with a greeting', async () => {
+    const { server, fetch, signIn } = await setUp({ rejectTokens: /^tools\// });
+    const { grant, discovery } = await signIn();
+    await expect(checkToken(server, grant.accessToken, fetch, discovery)).rejects.toMatchObject({
       code: 'token-rejected',
     });
   });

@@ -15,7 +15,10 @@ describe.concurrent('slaude connect, and then the real CLI', () => {
     // The CLI can now reach the tool only by presenting the stored token, being refused, and refreshing.
     if (!row.lasts) provider.expireAccessTokens();
     expect(await ask()).toBe('You are alice');
-    const grants = provider.requestsTo('token').map(({ params }) => params.grant_type);
+    const grants = provider
+      .requestsTo('token')
+      .slice(row.turnedAway)
+      .map(({ params }) => params.grant_type);
     expect(grants).toEqual(row.lasts ? ['authorization_code'] : ['authorization_code', 'refresh_token']);
   });
 });

@@ -78,7 +78,7 @@ export const refusalCases: RefusalCase[] = [
   },
   {
     name: 'does not know the configured secret',
-    quirks: { client },
+    quirks: { client, authMethods: ['client_secret_basic'] },
     config: () => ({ oauth: { clientId: client.id, clientSecret: 'mistyped' } }),
     says: () => ['invalid_client', 'oauth.clientSecret'],
     redeems: true,

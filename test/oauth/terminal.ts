@@ -1,6 +1,6 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { writeFileSync } from 'node:fs';
+import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { createInterface } from 'node:readline';
 import type { TestContext } from 'vitest';
@@ -18,6 +18,9 @@ export interface Case {
   env?: Record<string, string>;
 }
 
+// The first homes earn the canary's pass, and the later ones start from it as after a restart.
+let canaryPass: string;
+
 /** A provider, and an operator's terminal whose .mcp.json names it. */
 export async function openTerminal(
   { onTestFinished }: TestContext,
@@ -30,6 +33,8 @@ export async function openTerminal(
   const block = { type: 'http' as const, url: provider.url, headers: {}, oauth: {}, ...config?.(provider) };
   const server = { name: 'work', ...block };
   writeFileSync(join(home, '.mcp.json'), JSON.stringify({ mcpServers: { work: block } }));
+  const passFile = join(home, 'canary.json');
+  if (canaryPass) writeFileSync(passFile, canaryPass);
 
   /** `approve` turns the sign-in link into what the person pastes. */
   async function run(command: string, approve = (link: string) => provider.signIn(link, 'alice')) {
@@ -48,6 +53,7 @@ export async function openTerminal(
       else output += `${line}\n`;
     }
     const [status] = await closed;
+    if (existsSync(passFile)) canaryPass ??= readFileSync(passFile, 'utf8');
     return { status, output };
   }
 

@@ -59,6 +59,8 @@ function register(state: State, body: LoggedRequest['params']): Answer {
   } = body;
   if (quirks.registration === 'approved-names') return [403, 'Forbidden'];
   if (quirks.registration === 'refuses-scope' && scope) return [403, { error: 'insufficient_scope' }];
+  if (quirks.registration === 'refuses-refresh' && body.grant_types.includes('refresh_token'))
+    return [400, { error: 'invalid_client_metadata' }];
   if (!redirectUris?.every((uri) => quirks.allowRedirect?.(new URL(uri)) ?? true)) {
     return [400, { error: 'invalid_redirect_uri' }];
   }

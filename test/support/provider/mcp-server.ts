@@ -28,8 +28,8 @@ export async function serveMcp(
   if (quirks.slashRedirect && path === '/mcp') return [307, '', { location: '/mcp/' }];
 
   const token = state.accessTokens.get(String(headers.authorization).replace('Bearer ', ''));
-  const grant =
-    token && token.expiresAt > Date.now() && !token.grant.revoked && !quirks.rejectTokens && token.grant;
+  const rejects = quirks.rejectTokens === true || quirks.rejectTokens?.test(params.method);
+  const grant = token && token.expiresAt > Date.now() && !token.grant.revoked && !rejects && token.grant;
   // Whoever may open a session may also close it.
   const open = quirks.openMethods === 'all' || quirks.openMethods?.test(params.method ?? 'initialize');
   const metadataUrl = state.mcpOrigin + state.paths['resource-metadata'];

@@ -25,7 +25,8 @@ export interface Quirks {
   slashRedirect?: boolean;
   /** Rewrites `WWW-Authenticate`; undefined leaves it out. */
   challenge?: (metadataUrl: string) => string | undefined;
-  rejectTokens?: boolean;
+  /** A good token is refused at every JSON-RPC method, or at those that match. */
+  rejectTokens?: true | RegExp;
   resourceMetadataPath?: string;
   /** Rewrites the document; false publishes none. */
   resourceMetadata?: false | ((document: Json, origin: string) => Json);
@@ -46,12 +47,12 @@ export interface Quirks {
   authMethods?: string[];
   /** Basic credentials are compared without percent-decoding. */
   rawBasic?: boolean;
-  /** A client that the operator registered; it may use any redirect URI. */
-  client?: { id: string; secret?: string };
+  /** A client that the operator registered; it may use any redirect URI, and only its `method` if it has one. */
+  client?: { id: string; secret?: string; method?: string };
   /** Any https client ID is accepted, unfetched. */
   metadataDocuments?: boolean;
 
-  registration?: false | 'approved-names' | 'refuses-scope' | 'binds-scope';
+  registration?: false | 'approved-names' | 'refuses-scope' | 'binds-scope' | 'refuses-refresh';
   registrationStatus?: number;
   /** A secret is issued and required even if `none` was asked for. */
   alwaysSecret?: boolean;
