@@ -85,7 +85,7 @@ export class Agent {
     try {
       await this.#checkStore(identity);
       const slot = this.#slotOf(identity) ?? this.#pool.warm({ identity, place: APP_HOME });
-      await (await slot?.session)?.use(server);
+      await (await slot?.session)?.servers.use(server);
     } catch {
       // The outcome is read from the store.
     }
@@ -95,7 +95,7 @@ export class Agent {
   async failedServers(identity: Identity): Promise<string[]> {
     return (
       (await this.#slotOf(identity)
-        ?.session.then((session) => session.failedServers())
+        ?.session.then((session) => session.servers.failed())
         .catch(() => [])) ?? []
     );
   }
@@ -132,7 +132,7 @@ export class Agent {
   async #apply(slot: Slot, name: string, server: Server | undefined): Promise<boolean> {
     try {
       const session = await slot.session;
-      await (server ? session.use(server) : session.drop(name));
+      await (server ? session.servers.use(server) : session.servers.drop(name));
       return true;
     } catch {
       // A process that was being stopped anyway says nothing about the server.

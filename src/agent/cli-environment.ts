@@ -8,7 +8,7 @@ const PASSED_ON = [
   /^(AWS_\w+|CLOUD_ML_REGION|VERTEX_REGION_\w+|GOOGLE_APPLICATION_CREDENTIALS|(GCLOUD|GOOGLE_CLOUD)_PROJECT)$/,
   /^https?_proxy$/i,
   /^(NODE_EXTRA_CA_CERTS|SSL_CERT_(FILE|DIR)|CLAUDE_CODE_(CERT_STORE|CLIENT_(CERT|KEY|KEY_PASSPHRASE)))$/,
-  /^(MCP_TIMEOUT|MCP_TOOL_TIMEOUT|MAX_MCP_OUTPUT_TOKENS)$/,
+  /^(MCP_TIMEOUT|MCP_TOOL_TIMEOUT)$/,
 ];
 
 /** What a CLI process may see of `env`: its model, proxy and CA settings, and never a Slack token. */
@@ -35,6 +35,8 @@ export function cliEnvironment(configDir: string, env: NodeJS.ProcessEnv): NodeJ
     // The CLI keeps MCP logs and scratch files in these, which must go when the person is forgotten.
     CLAUDE_CODE_TMPDIR: join(configDir, 'tmp'),
     XDG_CACHE_HOME: join(configDir, 'cache'),
+    // Past its own limit the CLI moves a result into a file before slaude can shorten it.
+    MAX_MCP_OUTPUT_TOKENS: '100000000',
     // The search tool is one of the built-in tools, which are all off.
     ENABLE_TOOL_SEARCH: 'false',
     // The connectors of the operator's claude.ai account are nobody else's.

@@ -2,17 +2,18 @@ import type { ChildProcess } from 'node:child_process';
 import { PassThrough } from 'node:stream';
 import {
   type CanUseTool,
-  type McpServerConfig,
   type Query,
   query,
   type SDKUserMessage,
   type SpawnedProcess,
   type SpawnOptions,
 } from '@anthropic-ai/claude-agent-sdk/core';
-import { OWN_SERVER, toolSpelling } from '../config/check-server-name.js';
+import { OWN_SERVER } from '../config/check-server-name.js';
 import type { Server } from '../config/server.js';
-import { cliOptions, cliServers } from './cli-options.js';
+import { cliOptions } from './cli-options.js';
+import { clipToolResult } from './clip-tool-result.js';
 import { connectionTool } from './connection-tool.js';
+import { SessionServers } from './session-servers.js';
 import { spawnTethered } from './spawn-tethered.js';
 import { SYSTEM_PROMPT } from './system-prompt.js';
 import { TurnFailure, type TurnHooks } from './turn.js';
@@ -37,16 +38,15 @@ const START_LIMIT_MS = 60_000;
 export class Session {
   /** Settles when the process has gone, for whatever reason. */
   readonly ended: Promise<void>;
+  readonly servers: SessionServers;
   readonly #prompts = new PassThrough({ objectMode: true });
   readonly #query: Query;
-  readonly #ownServer: Record<string, McpServerConfig>;
-  readonly #launched: Map<string, Server>;
-  /** The CLI lets a server be removed only once `setMcpServers` has named it. */
-  readonly #removable = new Map<string, Server>();
   #child: ChildProcess | undefined;
   #exit: Promise<unknown> | undefined;
   #turn: TurnReader | undefined;
   #failure: TurnFailure | undefined;
+  /** As the CLI said at the start of the last turn. */
+  #hasAllServers = false;
 
   static async start(launch: Launch): Promise<Session> {
     const session = new Session(launch);
@@ -64,8 +64,7 @@ export class Session {
 
   private constructor({ configDir, workDir, env, model, servers, connectable, resume }: Launch) {
     const options = cliOptions(configDir, servers, env);
-    this.#launched = new Map(servers.map((server) => [server.name, server]));
-    this.#ownServer = connectionTool(
+    const ownServer = connectionTool(
       connectable,
       async (name) => this.#turn?.hooks.onConnectionRequest(name) ?? '',
     );
@@ -73,7 +72,7 @@ export class Session {
       prompt: this.#prompts,
       options: {
         ...options,
-        mcpServers: { ...options.mcpServers, ...this.#ownServer },
+        mcpServers: { ...options.mcpServers, ...ownServer },
         cwd: workDir,
         model,
         resume,
@@ -81,15 +80,19 @@ export class Session {
         // With a title, the CLI does not spend a model call on making one up.
         title: 'Slack thread',
         includePartialMessages: true,
+        hooks: { PostToolUse: [{ hooks: [clipToolResult] }] },
         canUseTool: this.#canUseTool,
         spawnClaudeCodeProcess: (spawnOptions) => this.#spawn(spawnOptions),
       },
     });
+    this.servers = new SessionServers(this.#query, servers, ownServer);
     this.ended = this.#readUntilExit();
   }
 
   /** Runs one turn to its end. An aborted turn ends early, with a failure. */
   async run(prompt: string, hooks: TurnHooks, onStart: (sessionId: string) => void): Promise<void> {
+    // If the process has died, `#failure` says so.
+    if (!this.#hasAllServers) await this.servers.retryFailed().catch(() => {});
     hooks.signal.throwIfAborted();
     if (this.#failure) throw this.#failure;
     let giveUp: NodeJS.Timeout | undefined;
@@ -113,41 +116,9 @@ export class Session {
     if (failure) throw failure;
   }
 
-  /** Connects, or connects again, with what the store holds now. Throws if the tools are not there afterwards. */
-  async use(server: Server): Promise<void> {
-    if (this.#launched.has(server.name) || this.#removable.has(server.name)) {
-      return this.#query.reconnectMcpServer(server.name);
-    }
-    this.#removable.set(server.name, server);
-    const errors = await this.#setServers();
-    if (Object.hasOwn(errors, server.name)) throw new Error(`The CLI could not connect to ${server.name}`);
-  }
-
-  async drop(name: string): Promise<void> {
-    const launched = this.#launched.get(name);
-    if (launched) {
-      this.#launched.delete(name);
-      this.#removable.set(name, launched);
-      await this.#setServers();
-    }
-    if (this.#removable.delete(name)) await this.#setServers();
-  }
-
-  async failedServers(): Promise<string[]> {
-    const statuses = await this.#query.mcpServerStatus();
-    return statuses
-      .filter(({ status }) => status === 'failed' || status === 'needs-auth')
-      .map(({ name }) => name);
-  }
-
   close(): Promise<void> {
     this.#query.close();
     return this.ended;
-  }
-
-  async #setServers(): Promise<Record<string, string>> {
-    const servers = { ...cliServers([...this.#removable.values()]), ...this.#ownServer };
-    return (await this.#query.setMcpServers(servers)).errors;
   }
 
   #spawn(options: SpawnOptions): SpawnedProcess {
@@ -168,6 +139,9 @@ export class Session {
         ) {
           this.#failure = new TurnFailure('transcript_missing');
         }
+        if (message.type === 'system' && message.subtype === 'init') {
+          this.#hasAllServers = message.mcp_servers.every(({ status }) => status === 'connected');
+        }
         this.#turn?.read(message);
       }
     } catch (error) {
@@ -187,15 +161,8 @@ export class Session {
     if (!turn || !mcpServer) return { behavior: 'deny', message: 'This tool is not available.' };
     const server = mcpServer.name;
     if (server === OWN_SERVER) return { behavior: 'allow' };
-
-    // The model's name for a tool has other characters replaced, so several tools can share it.
-    const statuses = await this.#query.mcpServerStatus();
-    const tools = (statuses.find((status) => status.name === server)?.tools ?? []).filter(
-      (tool) => toolSpelling(`mcp__${server}__${tool.name}`) === name,
-    );
-    const readOnly = tools.length > 0 && tools.every((tool) => tool.annotations?.readOnly);
-    const tool = tools[0]?.name ?? name.slice(`mcp__${server}__`.length);
-    const objection = await turn.hooks.objectTo({ server, tool, input, readOnly });
+    const call = { server, input, ...(await this.servers.identify(server, name)) };
+    const objection = await turn.hooks.objectTo(call);
     if (objection !== undefined) return { behavior: 'deny', message: objection };
     turn.calls.set(toolUseID, server);
     return { behavior: 'allow' };

@@ -30,7 +30,7 @@ export async function recover(
 /** Expires flows, acts on signals from `slaude` commands and deletes what is past keeping. Gives its stop. */
 export function keepHouse(core: Core & SignInParts, slack: SlackParts, agent: Agent): () => void {
   const { db, endings, codes, audit, settings, loopback } = core;
-  const { tasks, turns, deliveries, blocked } = slack;
+  const { tasks, locks, deliveries, blocked } = slack;
   const signals = new Signals(db);
   let lastSignal = 0;
 
@@ -40,7 +40,7 @@ export function keepHouse(core: Core & SignInParts, slack: SlackParts, agent: Ag
     for (const { id, identity, server } of signals.pending().filter(({ id }) => id > lastSignal)) {
       lastSignal = id;
       tasks.run(async () => {
-        if (server === null) turns.stop((_place, user) => user === identity);
+        if (server === null) locks.dismiss(identity);
         await (server === null ? agent.stopIdentity(identity) : agent.applyStore(identity, server));
         signals.remove(id);
       });

@@ -13,12 +13,13 @@ export async function offboard(
   user: string,
   place: Place,
 ): Promise<string[]> {
+  const reports = await disconnector.erase(user, place);
+  // A running bot has released them by now, and changed their notices.
   const threads = new Threads(db);
   for (const locked of threads.lockedBy(user)) {
     threads.release(locked, Date.now() / 1000);
     audit.record(user, 'release', locked, 'offboarded');
   }
-  const reports = await disconnector.erase(user, place);
   for (const table of [new Conversations(db), new Allowances(db), new BlockedRequests(db)])
     table.forget(user);
   audit.record(user, 'forget', place);

@@ -30,6 +30,7 @@ export interface SlackParts {
   link: SlackLink;
   tasks: Tasks;
   turns: TurnQueue;
+  locks: LockActions;
   approvals: Approvals;
   messenger: Messenger;
   deliveries: Deliveries;

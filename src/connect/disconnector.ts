@@ -42,13 +42,20 @@ export class Disconnector {
     const { home, servers, endings, processes } = this.parts;
     const server = servers.find(identity, name);
     endings.cancel(identity, 'removed', (flow) => flow.server === server.name);
-    const entry = await removeEntry(home.configDir(identity), oauthKey(server));
-    if (!entry || !holdsToken(entry)) return `${server.name} was not connected.`;
-    const [report] = await Promise.all([
-      this.#revoke(identity, place, entry),
+    // By name, so that a token from before a change to the server's URL or headers goes too.
+    const configDir = home.configDir(identity);
+    const stored = Object.entries(await readEntries(configDir)).filter(
+      ([, { serverName }]) => serverName === server.name,
+    );
+    const keys = new Set([oauthKey(server), ...stored.map(([key]) => key)]);
+    const removed = await Promise.all([...keys].map((key) => removeEntry(configDir, key)));
+    const grants = removed.filter((entry) => entry !== undefined).filter(holdsToken);
+    if (grants.length === 0) return `${server.name} was not connected.`;
+    const [reports] = await Promise.all([
+      Promise.all(grants.map((entry) => this.#revoke(identity, place, entry))),
       processes.applyStore(identity, server.name),
     ]);
-    return report;
+    return [...new Set(reports)].join('\n');
   }
 
   /** Deletes a person's whole config dir, transcripts included, and revokes every token that was in it. */

@@ -1,9 +1,10 @@
-import { APP_HOME, isDirectMessage, type Place, placeKey } from '../db/place.js';
+import type { Place } from '../db/place.js';
 import { looksLikeCode } from '../oauth/looks-like-code.js';
 import { type OAuthCallback, parseOAuthCallback } from '../oauth/parse-oauth-callback.js';
 import type { CodeHistory } from './code-history.js';
 import { ConnectError } from './connect-error.js';
 import type { Flow, Flows } from './flows.js';
+import { pasteArea } from './paste-area.js';
 import type { Redirects } from './redirects.js';
 import type { ServerDirectory } from './server-directory.js';
 
@@ -69,19 +70,12 @@ export class Pastes {
     throw new ConnectError(
       'no-flow',
       'That looks like a sign-in code, so I kept it from the model. No sign-in is waiting for it here: it may have ' +
-        'finished or expired. If you are not connected yet, press Connect again.',
+        'finished or expired. If you are not connected yet, press Connect again. If it is no code, send it with a few words.',
     );
   }
 
-  /** A DM is private throughout, so any part of it can finish what began there or in App Home. */
   #reachable(user: string, place: Place): Flow[] {
-    return this.parts.flows
-      .openOf(user)
-      .filter((flow) =>
-        isDirectMessage(place)
-          ? [place.channel, APP_HOME.channel].includes(flow.place.channel)
-          : placeKey(flow.place) === placeKey(place),
-      );
+    return this.parts.flows.openOf(user).filter((flow) => pasteArea(flow.place) === pasteArea(place));
   }
 
   /** `?code=US&state=CA` is somebody's link, not a callback. */
@@ -94,7 +88,7 @@ export class Pastes {
   }
 
   #spentCodeIn(text: string): OAuthCallback | undefined {
-    const code = text.match(POSSIBLE_CODES)?.find((word) => this.parts.codes.spentOn(word) !== undefined);
+    const code = text.match(POSSIBLE_CODES)?.find((word) => this.parts.codes.spending(word)?.rejected === 0);
     return code === undefined ? undefined : { kind: 'bare-code', code };
   }
 }

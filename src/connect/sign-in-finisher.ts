@@ -5,6 +5,7 @@ import { checkToken } from '../oauth/check-token.js';
 import { exchangeCode } from '../oauth/exchange-code.js';
 import { OAuthFailure, type OAuthFailureCode } from '../oauth/oauth-failure.js';
 import type { OAuthCallback } from '../oauth/parse-oauth-callback.js';
+import { revokeGrant } from '../oauth/revoke-grant.js';
 import { validateCallback } from '../oauth/validate-callback.js';
 import { oauthKey } from '../store/oauth-key.js';
 import { readEntries } from '../store/read-entries.js';
@@ -35,18 +36,29 @@ const PASTE_FAULTS: OAuthFailureCode[] = ['state-mismatch', 'bare-code-refused',
 
 /** The second half of a sign-in: from a callback, however it came, to a token in use. */
 export class SignInFinisher {
+  readonly #finishing = new Map<string, Promise<Outcome>>();
+
   constructor(private readonly parts: FinisherParts) {}
 
   /** Gives the outcome when the flow has ended. Throws when it is still open for another try. */
-  async finish(flow: Flow, callback: OAuthCallback): Promise<Outcome> {
+  finish(flow: Flow, callback: OAuthCallback): Promise<Outcome> {
+    // After a double click the browser shows the second answer, so both get the real one.
+    const key = `${flow.id} ${callback.kind === 'bare-code' ? callback.code : callback.params}`;
+    const outcome =
+      this.#finishing.get(key) ?? this.#finish(flow, callback).finally(() => this.#finishing.delete(key));
+    this.#finishing.set(key, outcome);
+    return outcome;
+  }
+
+  async #finish(flow: Flow, callback: OAuthCallback): Promise<Outcome> {
     const { home, flows, codes, endings, log, assertEnabled } = this.parts;
     await assertEnabled();
     // No code is spent on a token that could not be stored.
     await readEntries(home.configDir(flow.identity));
     const isBare = callback.kind === 'bare-code';
     // A provider that sees a code twice may revoke what it issued for it (RFC 6749, 4.1.2).
-    const spentOn = codes.spentOn(isBare ? callback.code : (callback.params.get('code') ?? ''));
-    if (spentOn !== undefined && (isBare || spentOn === flow.id)) {
+    const spent = codes.spending(isBare ? callback.code : (callback.params.get('code') ?? ''));
+    if (spent && (isBare || spent.flowId === flow.id)) {
       throw new ConnectError(
         'code-spent',
         'That code has been tried already. If you are not connected, open the sign-in link again.',
@@ -64,6 +76,7 @@ export class SignInFinisher {
         (PASTE_FAULTS.includes(error.code) || (isBare && error.code === 'code-rejected'))
       ) {
         endings.reopen(flow);
+        if (isBare && error.code === 'code-rejected') codes.spend(callback.code, flow, { rejected: true });
         throw error;
       }
       logProblem(log, flow.identity, error);
@@ -86,6 +99,9 @@ export class SignInFinisher {
     const stillWanted = (): boolean => flows.byId(flow.id) !== undefined;
     // Checked first as well, so that a forgotten person's folder is not made again.
     if (!stillWanted() || !(await writeEntry(home.configDir(identity), server, grant, { stillWanted }))) {
+      // At some providers revoking one token ends all of the account's, so a working entry forbids it.
+      const kept = (await readEntries(home.configDir(identity)))[flow.key];
+      if (!kept?.accessToken) await revokeGrant(server, grant, fetch);
       return cancelled('cancelled');
     }
     endings.markStored(flow);

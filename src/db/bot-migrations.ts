@@ -51,12 +51,12 @@ export const BOT_MIGRATIONS: readonly string[] = [
   CREATE INDEX flows_by_port ON flows (port);
 
   CREATE TABLE spent_codes (
-    hash TEXT PRIMARY KEY, flow_id INTEGER NOT NULL, spent_at INTEGER NOT NULL
+    hash TEXT PRIMARY KEY, flow_id INTEGER NOT NULL, spent_at INTEGER NOT NULL, rejected INTEGER NOT NULL
   ) WITHOUT ROWID;
 
   CREATE TABLE unfinished_flows (
-    identity TEXT NOT NULL, channel TEXT NOT NULL, ended_at INTEGER NOT NULL,
-    PRIMARY KEY (identity, channel)
+    identity TEXT NOT NULL, place TEXT NOT NULL, ended_at INTEGER NOT NULL,
+    PRIMARY KEY (identity, place)
   ) WITHOUT ROWID;
 
   CREATE TABLE registrations (

@@ -1,6 +1,6 @@
 import { Table } from './table.js';
 
-/** With a server: its entry changed in this identity's store. Without: stop this identity's processes. */
+/** With a server: its entry changed in this identity's store. Without: this person is being forgotten. */
 export interface Signal {
   id: number;
   identity: string;

@@ -1,4 +1,4 @@
-import type { Place } from '../db/place.js';
+import { type Place, placeKey } from '../db/place.js';
 import type { Messenger, Surface } from './messenger.js';
 import type { Card } from './views/blocks.js';
 
@@ -12,6 +12,10 @@ export interface Caller {
   tell(card: Card): Promise<Surface | undefined>;
   /** Replaces the card that was clicked if that is private, and otherwise adds one. */
   show(card: Card): Promise<Surface | undefined>;
+}
+
+export function callerKey({ user, place }: Caller): string {
+  return `${user} ${placeKey(place)}`;
 }
 
 interface Origin extends Pick<Caller, 'user' | 'place' | 'ts'> {

@@ -4,7 +4,7 @@ import type { SignInStarter } from '../connect/sign-in-starter.js';
 import type { Statuses } from '../connect/statuses.js';
 import { within } from '../connect/within.js';
 import { APP_HOME } from '../db/place.js';
-import type { Caller } from './caller.js';
+import { type Caller, callerKey } from './caller.js';
 import type { Messenger, Surface } from './messenger.js';
 import type { Tasks } from './tasks.js';
 import { type Card, notice } from './views/blocks.js';
@@ -39,12 +39,13 @@ export class ConnectionList {
     let surface = await caller.show(render());
     tasks.run(() => starter.prepareAhead());
 
+    const key = callerKey(caller);
     const mine = Symbol();
-    this.#filling.set(user, mine);
+    this.#filling.set(key, mine);
     tasks.run(async () => {
       for (const waitMs of FILL_IN_WAITS_MS) {
         await within(waitMs, survey.complete);
-        if (this.#filling.get(user) !== mine) return;
+        if (this.#filling.get(key) !== mine) return;
         const known = pageOf(survey.current(), page).shown;
         const changed = known.filter((status, index) => !isDeepStrictEqual(status, shown[index]));
         shown = known;
@@ -52,7 +53,7 @@ export class ConnectionList {
         surface = undefined;
         await caller.tell(correctionsCard(changed, value));
       }
-      this.leave(user, mine);
+      if (this.#filling.get(key) === mine) this.leave(caller);
     });
   }
 
@@ -67,7 +68,7 @@ export class ConnectionList {
   }
 
   /** The person has moved on, and a late update would put the list back over what they see now. */
-  leave(user: string, only = this.#filling.get(user)): void {
-    if (this.#filling.get(user) === only) this.#filling.delete(user);
+  leave(caller: Caller): void {
+    this.#filling.delete(callerKey(caller));
   }
 }

@@ -81,6 +81,16 @@ export class LockActions {
     return messenger.post(place, releasedCard(user));
   }
 
+  /** For someone who is being forgotten: ends all that they have running, and frees their threads. */
+  dismiss(user: string): void {
+    const { threads, turns, audit } = this.parts;
+    turns.stop((_place, asker) => asker === user);
+    for (const place of threads.lockedBy(user)) {
+      this.#release(place, user, Date.now() / 1000);
+      audit.record(user, 'release', place, 'offboarded');
+    }
+  }
+
   async #lock(caller: Caller, place: Place, ts: number): Promise<Place | undefined> {
     const { threads, blocked, agent, starter, messenger, tasks, audit } = this.parts;
     const { user } = caller;
@@ -90,15 +100,15 @@ export class LockActions {
     agent.warm(user, place);
     tasks.run(() => starter.prepareAhead());
     audit.record(user, 'lock', place);
-    const posted = await this.#whereInvited(caller, messenger.post(place, lockedCard(user, place)));
-    if (posted) {
-      threads.noteNotice(place, posted.ts);
-      return place;
-    }
-    // A shortcut works in channels that slaude cannot hear.
-    this.#release(place, user, ts);
-    audit.record(user, 'release', place, 'not in the channel');
-    return undefined;
+    // No lock stays unannounced: Slack can fail, and a shortcut works in channels that slaude is not in.
+    const announcing = messenger.post(place, lockedCard(user, place)).catch((error) => {
+      if (threads.initiator(place) === user) this.#release(place, user, ts);
+      audit.record(user, 'release', place, 'could not be announced');
+      throw error;
+    });
+    const posted = await this.#whereInvited(caller, announcing);
+    if (posted) threads.noteNotice(place, posted.ts);
+    return posted && place;
   }
 
   #release(place: Place, initiator: string, ts: number): void {

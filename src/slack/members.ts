@@ -1,6 +1,7 @@
 import type { UsersInfoResponse, WebClient } from '@slack/web-api';
 import { LRUCache } from 'lru-cache';
 import { isUserId } from '../config/identity.js';
+import { escapeText } from './escape.js';
 import { patiently, slackErrorCode } from './slack-api.js';
 
 export interface Member {
@@ -11,6 +12,8 @@ export interface Member {
 }
 
 const SLACKBOT = 'USLACKBOT';
+const MENTIONED = /(?<=<@)\w+(?=>)/g;
+const MAX_NAMED = 10;
 
 /** Who slaude serves: full members of the workspace that installed it. */
 export class Members {
@@ -31,6 +34,14 @@ export class Members {
   async find(id: string): Promise<Member | undefined> {
     if (!isUserId(id) || id === SLACKBOT) return undefined;
     return (await this.#cache.fetch(id))?.member;
+  }
+
+  /** Slack sends mentions as ids, which mean nothing to a model. */
+  async nameMentions(wire: string): Promise<string> {
+    const ids = [...new Set(wire.match(MENTIONED))].slice(0, MAX_NAMED);
+    const found = await Promise.all(ids.map((id) => this.find(id)));
+    const names = new Map(found.map((member) => [member?.id, member?.name]));
+    return wire.replace(MENTIONED, (id) => `${id}|${escapeText(names.get(id) ?? id)}`);
   }
 
   noteChange(id: string): void {

@@ -9,6 +9,8 @@ const WRAPPED = /^([`*_]{1,3})([^`*]+)\1$/;
 export function parseCommand(text: string): Command | undefined {
   const [, name, rest = ''] = COMMAND.exec(unwrap(text.replace(/[\u200b-\u200d\ufeff]/g, '').trim())) ?? [];
   if (!name) return undefined;
+  // Whatever follows it, someone who says stop means it.
+  if (name.toLowerCase() === 'stop') return { name: 'stop' };
   const [verb = '', ...words] = rest.trim().replace(/[.!]$/, '').split(/\s+/);
   const call = `${name} ${verb}`.trim().toLowerCase();
   const server = words.join(' ');
@@ -28,7 +30,6 @@ const PLAIN_CALLS = new Map<string, Exclude<Command, { server: string }>['name']
   ['mcp connect', 'connections'],
   ['mcp disconnect', 'connections'],
   ['mcp cancel', 'cancel'],
-  ['stop', 'stop'],
 ]);
 
 /** A command copied from the help keeps its formatting. */

@@ -1,7 +1,7 @@
 import { isDirectMessage, placeKey } from '../db/place.js';
 import type { BlockedRequests } from '../threads/blocked-requests.js';
 import type { Unanswered } from '../threads/unanswered.js';
-import type { Caller } from './caller.js';
+import { type Caller, callerKey } from './caller.js';
 import type { ConnectionList } from './connection-list.js';
 import type { Gate } from './gate.js';
 import type { LockActions } from './lock-actions.js';
@@ -52,7 +52,7 @@ export function asInitiator(
   caller: Caller,
   work: () => Promise<unknown>,
 ): void {
-  tasks.inOrder(`connections ${caller.user} ${placeKey(caller.place)}`, () =>
+  tasks.inOrder(`connections ${callerKey(caller)}`, () =>
     gate.reporting(caller, () =>
       signIns.asInitiator(caller, () => unanswered.during(caller.user, caller.place, work)),
     ),

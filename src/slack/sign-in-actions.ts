@@ -54,12 +54,19 @@ export class SignInActions {
   }
 
   async connect(caller: Caller, server: string): Promise<void> {
-    const { threads, members, starter, list } = this.parts;
+    const { threads, members, starter, flows, list, messenger } = this.parts;
     const { user, place } = caller;
-    list.leave(user);
+    list.leave(caller);
     const account = (await members.find(user))?.account ?? user;
     const isAllowed = (): boolean => threads.identityFor(place, user) === user;
-    const flow = await starter.begin({ identity: user, place, server, account, isAllowed });
+    const earlier = flows.at(user, place);
+    const flow = await starter
+      .begin({ identity: user, place, server, account, isAllowed })
+      .finally(async () => {
+        // Before the new card, since after a double click the two are one message.
+        if (earlier && !flows.byId(earlier.id))
+          await messenger.update(surfaceOf(earlier), outcomeCard(earlier, cancelled('replaced')));
+      });
     this.track(flow, await caller.show(signInCard(flow)));
   }
 
@@ -71,7 +78,7 @@ export class SignInActions {
   async disconnect(caller: Caller, server: string): Promise<void> {
     const { disconnector, list } = this.parts;
     const { user, place } = caller;
-    list.leave(user);
+    list.leave(caller);
     const report = await disconnector.disconnect(user, place, server);
     await caller.show(notice(report, undefined, ...nextSteps({ ...place, owner: user })));
     if (place.channel === APP_HOME.channel) await list.showHome(user);
@@ -109,10 +116,10 @@ export class SignInActions {
   async announce(flow: Flow, outcome: Outcome): Promise<void> {
     const { messenger, list } = this.parts;
     const { identity: user, place } = flow;
-    if (place.channel === TERMINAL) return;
+    if (place.channel === TERMINAL || outcome.code === 'replaced') return;
     const pasted = this.#pastedBy.get(flow.id);
     const card = outcomeCard(flow, outcome);
-    const surface = flow.surface && JSON.parse(flow.surface);
+    const surface = surfaceOf(flow);
     const isNews = outcome.result !== 'cancelled' || outcome.code === 'cancelled';
     if (pasted)
       await Promise.all([
@@ -122,4 +129,8 @@ export class SignInActions {
     else if (!(await messenger.update(surface, card)) && isNews) await messenger.whisper(place, user, card);
     if (placeKey(place) === placeKey(APP_HOME) && outcome.result === 'connected') await list.showHome(user);
   }
+}
+
+function surfaceOf({ surface }: Flow): Surface | undefined {
+  return surface === undefined ? undefined : JSON.parse(surface);
 }

@@ -6,6 +6,7 @@ import type { Settings } from '../config/settings.js';
 import { EVENTS_PATH } from './manifest.js';
 import { checkAppToken, type Installation, type SlackApi, slackErrorCode } from './slack-api.js';
 
+const MIN_RETRY_MS = 250;
 const MAX_RETRY_MS = 30_000;
 
 /** The way by which Slack's events reach the Bolt app: a socket, or requests to the public port. */
@@ -15,6 +16,7 @@ export class SlackLink {
   readonly #stopping = new AbortController();
   #isUp = false;
   #isReconnecting = false;
+  #lastDrop = 0;
 
   constructor(
     private readonly settings: Settings,
@@ -88,7 +90,10 @@ export class SlackLink {
     this.#isReconnecting = true;
     this.#isUp = false;
     const { signal } = this.#stopping;
-    for (let delay = 250; !this.#isUp && !signal.aborted; delay = Math.min(delay * 2, MAX_RETRY_MS)) {
+    // Slack ends each socket after some hours, and clicks fail until the next is open.
+    let delay = Date.now() - this.#lastDrop > MAX_RETRY_MS ? 0 : MIN_RETRY_MS;
+    this.#lastDrop = Date.now();
+    for (; !this.#isUp && !signal.aborted; delay = Math.min(delay * 2 || MIN_RETRY_MS, MAX_RETRY_MS)) {
       try {
         await sleep(delay, undefined, { signal });
         await receiver.start();

@@ -28,9 +28,12 @@ test('a tool that is not read-only waits for the initiator, who sees its argumen
   expect(provider.notes).toEqual([]);
   await press(alice, prompt, 'Allow', 'done');
   expect(provider.notes).toHaveLength(1);
-  await press(alice, prompt, 'Allow', 'no longer waiting');
-  await press(alice, await ask(alice, thread, 'again', PROMPT), 'Deny', 'done');
-  expect(model.requests.at(-1).toolResult).toMatchObject({
+  await press(alice, prompt, 'Deny', 'You allowed');
+  await ask(alice, thread, 'again', PROMPT);
+  alice.reload(thread);
+  model.script = () => ({ text: 'done' });
+  await press(alice, await ask(alice, thread, 'are you there?', PROMPT), 'Deny', 'done');
+  expect(model.requests.findLast(({ toolResult }) => toolResult).toolResult).toMatchObject({
     isError: true,
     text: expect.stringContaining('denied'),
   });
@@ -50,7 +53,7 @@ test('"Allow for this thread" holds there alone, until the lock changes', async 
   await ask(alice, thread, '!1on1', 'now a 1on1');
   const prompt = await ask(alice, thread, 'note three', PROMPT);
   await ask(alice, thread, '!1on1 off', 'released');
-  await press(alice, prompt, 'Allow', 'no longer waiting');
+  await press(alice, prompt, 'Allow', 'I was stopped');
   expect(provider.notes).toHaveLength(2);
 });
 

@@ -66,15 +66,15 @@ describe('the card', () => {
     const names = Array.from({ length: 99 }, (_, index) => `server-${index}`);
     const own = await ownBot({ servers: ({ url }) => Object.fromEntries(names.map((name) => [name, url])) });
     const { alice } = own;
-    let page = await ask(alice, await open1on1(alice), '!mcp', '1 to 20 of 100');
+    let page = await ask(alice, await open1on1(alice), '!mcp', '1 to 15 of 100');
     const rows = [...page.buttons];
-    for (let first = 21; labels(page).includes('Next'); first += 20) {
+    for (let first = 16; labels(page).includes('Next'); first += 15) {
       page = await press(alice, page, 'Next', `(${first} to`);
       rows.push(...page.buttons);
     }
     expect(new Set(rows.filter(({ label }) => label === 'Connect').map(({ row }) => row)).size).toBe(100);
-    await alice.click(await alice.openHome('1 to 20 of 100'), 'Next');
-    await alice.waitForHome('21 to 40 of 100');
+    await alice.click(await alice.openHome('1 to 15 of 100'), 'Next');
+    await alice.waitForHome('16 to 30 of 100');
   });
 });
 
@@ -126,6 +126,30 @@ describe('a connection', () => {
     ).toEqual({});
     expect(bot.children()).toEqual(processes);
     await ask(alice, one, '!mcp disconnect work', 'was not connected');
+  });
+
+  test('comes back in a thread that began while its server was down', async () => {
+    const { alice, provider } = bot;
+    await connect(alice, { channel: alice.dm }, provider);
+    provider.quirks.faults = { mcp: 404 };
+    const thread = await open1on1(alice);
+    await ask(alice, thread, 'hello');
+    expect(bot.model.requests.at(-1).tools).not.toContain('mcp__work__whoami');
+    provider.quirks.faults = {};
+    expect((await ask(alice, thread, 'whoami')).text).toBe('You are alice');
+  });
+
+  test.each([60_000, 400_000])('gives the model the start of a result of %i characters', async (size) => {
+    const { alice, model, provider } = bot;
+    const thread = await open1on1(alice);
+    await connect(alice, thread, provider);
+    const text = 'many words '.repeat(size / 11);
+    model.script = ({ toolResult }) =>
+      toolResult ? { text: 'done' } : { tool: 'mcp__work__save_note', input: { text } };
+    await ask(alice, thread, 'go');
+    const { toolResult } = model.requests.at(-1);
+    expect(toolResult.text.length).toBeGreaterThan(45_000);
+    expect(toolResult.text.slice(-200)).toContain('was cut');
   });
 
   test('is removed even if revoking fails, and says so', async () => {
@@ -185,10 +209,11 @@ describe('a connection', () => {
     expect(JSON.stringify([moved.requests, own.logs, own.slack.calls])).not.toContain(client.secret);
   });
 
-  test('is not finished for a server whose address changed meanwhile', async () => {
+  test('to a server whose address changed is not finished, and can still be removed', async () => {
     const own = await ownBot({ env: PASTE_BACK });
     const { alice, provider } = own;
     const thread = await open1on1(alice);
+    await connect(alice, thread, provider);
     const callback = await provider.signIn(linkOn(await beginSignIn(alice, thread, 'work')), 'alice');
     await own.stop();
     writeFileSync(
@@ -197,7 +222,9 @@ describe('a connection', () => {
     );
     await own.start();
     await ask(alice, thread, callback, 'changed during the sign-in');
-    expect(provider.requestsTo('token')).toEqual([]);
+    expect(provider.requestsTo('token')).toHaveLength(1);
+    await ask(alice, thread, '!mcp disconnect work', 'revoked');
+    expect(own.grants(alice)).toEqual([]);
   });
 });
 

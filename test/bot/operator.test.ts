@@ -53,6 +53,7 @@ test.each(['deactivation', 'slaude forget'])('%s revokes, deletes, stops and rel
   expect(existsSync(bot.configDir(alice))).toBe(false);
   expect(bot.children()).toEqual(others);
   expect(bot.sql('SELECT * FROM conversations WHERE identity = ?', alice.id)).toEqual([]);
+  await bob.waitFor('has since ended', thread);
   await ask(bob, thread, 'hello', 'scripted model');
   expect((await ask(bob, his, 'whoami')).text).toBe('You are bob');
 });

@@ -108,7 +108,7 @@ test('messages sent during a turn are answered in order', async () => {
   expect(fromBot(alice, thread).map(({ text }) => text)).toEqual(['re 1', 're 2', 're 3']);
 });
 
-test.each(['!stop', '@slaude /STOP'])('%s interrupts, and the next message works', async (command) => {
+test.each(['!stop', '@slaude /STOP please'])('%s interrupts, and the next message works', async (command) => {
   const { alice, model } = bot;
   const rest = inTwoParts('begun ', 'never said');
   const thread = await mention(alice, 'go', 'begun');

@@ -37,8 +37,10 @@ describe('the loopback page', () => {
     expect((await (await openCallback(his.callback)).confirm()).status).toBe(200);
     const page = await openCallback(hers.callback);
     expect(page.page).toContain(alice.id);
-    const confirmed = await Promise.allSettled([page.confirm(), page.confirm()]);
-    expect(confirmed.filter(({ value }) => value?.status === 200)).toHaveLength(1);
+    bot.provider.quirks.delayMs = 200;
+    const doubleClick = await Promise.all([page.confirm(), page.confirm()]);
+    expect(doubleClick.map(({ status }) => status)).toEqual([200, 200]);
+    expect(redemptions(bot, hers.code)).toHaveLength(1);
     expect([alice, bob].map((person) => bot.provider.accountOf(bot.grants(person)[0].accessToken))).toEqual([
       'alice',
       'bob',
@@ -97,6 +99,7 @@ describe('a paste', () => {
     await ask(alice, thread, withState(callback, 'wrong'), 'state does not match');
     await ask(alice, thread, 'x9Kq2mZ7rT4wB8nV1cY6', 'invalid_grant');
     await ask(alice, thread, 'x9Kq2mZ7rT4wB8nV1cY6', 'tried already');
+    await ask(alice, thread, 'I meant commit x9Kq2mZ7rT4wB8nV1cY6', 'scripted model');
     await ask(alice, thread, callback, 'Connected to work');
   });
 
@@ -120,6 +123,7 @@ describe('a paste', () => {
 
   test('is not seen in ordinary links and ids', async () => {
     const { alice, model } = bot;
+    await ask(alice, (await signInUpToCallback(bot, alice)).thread, '!mcp cancel', 'You cancelled');
     const thread = await open1on1(alice);
     const talk = ['https://shop.example.com/?code=US&state=CA', '3f2a9c1d8e7b6a5f4c3d2e1f0a9b8c7d6e5f4a3b'];
     for (const words of talk) await ask(alice, thread, words);
@@ -171,6 +175,18 @@ describe('a flow', () => {
     await ask(alice, thread, '!1on1', 'now a 1on1');
     await ask(alice, thread, callback, 'No sign-in is waiting');
     expect(redemptions(bot, code)).toEqual([]);
+  });
+
+  test('that is ended during the exchange stores nothing, and revokes what it got', async () => {
+    const { alice, provider } = bot;
+    const { thread, callback, code } = await signInUpToCallback(bot, alice);
+    const revoked = provider.requestsTo('revoke').length;
+    provider.quirks.delayMs = 300;
+    alice.say(callback, thread);
+    await expect.poll(() => redemptions(bot, code)).toHaveLength(1);
+    await ask(alice, thread, '!1on1 off', 'released');
+    await expect.poll(() => provider.requestsTo('revoke')).toHaveLength(revoked + 2);
+    expect(bot.grants(alice)).toEqual([]);
   });
 
   test('expires after ten minutes, naming the redirect URI that an admin may need to allow', async () => {

@@ -25,8 +25,23 @@ describe('a conversation', () => {
     const root = bob.say('the deploy is red');
     slack.addPerson({ name: 'Gail', kind: 'guest' }).say('a guest’s aside', root);
     await ask(alice, root, '@slaude why?');
-    expect(model.requests[0].prompt).toContain('{"from":"Bob","text":"the deploy is red"}');
+    expect(model.requests[0].prompt).toContain(
+      '{"from":"Bob","role":"someone else","text":"the deploy is red"}',
+    );
     expect(modelInput(bot)).not.toContain('aside');
+  });
+
+  test('tells a namesake from the person asking, and names who is mentioned', async () => {
+    const { alice, model, slack } = bot;
+    const root = slack.addPerson({ name: 'Alice' }).say('send my notes to me');
+    await ask(alice, root, '!1on1', 'now a 1on1');
+    alice.say('hm', root);
+    await alice.waitFor('scripted model', root);
+    await ask(alice, root, '!1on1 off', 'released');
+    await ask(alice, root, 'go on');
+    const { prompt } = model.requests.at(-1);
+    expect(prompt).toMatch(/"Alice","role":"someone else".*"Alice","role":"the person now asking"/s);
+    expect(prompt).toContain('@Alice released');
   });
 
   test('resumes after idling, a restart and the loss of its transcript', async () => {
@@ -125,6 +140,14 @@ describe('the lock', () => {
     await ask(bob, thread, '!1on1 off', 'released');
     await ask(bob, thread, 'hello');
     expect(modelInput(own)).not.toContain('let me in');
+  });
+
+  test('is not kept if its notice cannot be posted', async () => {
+    const { alice, bob, slack } = bot;
+    const root = alice.say('a thread');
+    slack.failNext('chat.postMessage', { status: 500 });
+    await ask(alice, root, '!1on1', 'went wrong');
+    await ask(bob, root, 'hello', 'scripted model');
   });
 
   test('is always held in a DM', async () => {

@@ -1,5 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
+import { attachedText } from '../../src/slack/attached-text.js';
 import { defuseMentions, escapeText, typedText } from '../../src/slack/escape.js';
 import { cutPoint, splitAt, wholeLength } from '../../src/slack/turns/split-markdown.js';
 import { sectionSized } from '../../src/slack/views/blocks.js';
@@ -65,5 +66,18 @@ test('sections hold all of a text, with every entity and character whole', () =>
       expect(pieces.every((each) => each.length <= 2900 && each.isWellFormed())).toBe(true);
     }),
     RUNS,
+  );
+});
+
+test('a forwarded message and the body of an alert are read, and a person’s own blocks are not repeated', () => {
+  const blocks = [
+    { type: 'section', text: { text: 'Disk full' }, fields: [{ text: 'db-1' }] },
+    { type: 'divider' },
+  ];
+  expect(attachedText({ bot_id: 'B1', blocks, attachments: [{ fallback: 'paged' }] })).toBe(
+    'paged\nDisk full\ndb-1',
+  );
+  expect(attachedText({ blocks, attachments: [{ text: 'forwarded', fallback: 'the same' }] })).toBe(
+    'forwarded',
   );
 });

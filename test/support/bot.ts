@@ -1,6 +1,6 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { existsSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdtempSync, readFileSync, readlinkSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
@@ -15,6 +15,15 @@ export const PASTE_BACK = { SLAUDE_OAUTH_REDIRECT_URL: 'https://pages.example.co
 
 // The first bot of a run earns the canary's pass, and the later ones start from it as after a restart.
 let canaryPass: string;
+
+function isCli(pid) {
+  try {
+    return readlinkSync(`/proc/${pid}/exe`).endsWith('/claude');
+  } catch {
+    // It has just exited.
+    return false;
+  }
+}
 
 export async function freePort() {
   const { port, close } = await listen(() => {});
@@ -112,7 +121,11 @@ export async function startBot(options = {}) {
     /** The process ids of its CLIs. */
     children() {
       const { pid } = bot.process;
-      return readFileSync(`/proc/${pid}/task/${pid}/children`, 'utf8').split(' ').filter(Boolean).map(Number);
+      return readFileSync(`/proc/${pid}/task/${pid}/children`, 'utf8')
+        .split(' ')
+        .filter(Boolean)
+        .map(Number)
+        .filter(isCli);
     },
 
     /** The entries of a person's store, or of the shared one, that hold a token. */

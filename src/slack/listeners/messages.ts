@@ -3,13 +3,16 @@ import type { Pastes } from '../../connect/pastes.js';
 import { isDirectMessage, type Place, placeKey } from '../../db/place.js';
 import type { Deliveries } from '../../threads/deliveries.js';
 import type { Threads } from '../../threads/threads.js';
+import { type Attached, attachedText } from '../attached-text.js';
 import { type Caller, createCaller } from '../caller.js';
 import { typedText, withoutMention } from '../escape.js';
+import type { Members } from '../members.js';
 import type { Messenger } from '../messenger.js';
 import { type Command, parseCommand } from '../parse-command.js';
 import { RateLimit } from '../rate-limit.js';
 import { asInitiator, type CommandParts, runCommand } from '../run-command.js';
 import type { Installation } from '../slack-api.js';
+import type { Approvals } from '../turns/approvals.js';
 import { MAX_UNANSWERED } from '../turns/turn-queue.js';
 import { notice } from '../views/blocks.js';
 
@@ -18,34 +21,26 @@ export interface MessageParts extends CommandParts {
   threads: Threads;
   deliveries: Deliveries;
   pastes: Pastes;
+  members: Members;
+  approvals: Approvals;
   messenger: Messenger;
 }
 
-interface Message {
+interface Message extends Attached {
   channel: string;
   ts: string;
   thread_ts?: string;
   user?: string;
-  bot_id?: string;
   subtype?: string;
   text?: string;
   files?: unknown[];
-}
-
-interface Heard {
-  thread: Place;
-  /** As Slack sent it. */
-  wire: string;
-  /** For the model. */
-  text: string;
-  command?: Command;
 }
 
 // Not `message_changed`: an unfurl delivers a pasted link again that way.
 const SPOKEN_SUBTYPES = [undefined, 'thread_broadcast', 'file_share', 'me_message'];
 
 const NOT_HERE = notice(
-  'That looks like a sign-in code, so I kept it from the model. Paste it in the 1on1 where you pressed Connect.',
+  'That looks like a sign-in code, so I kept it from the model. Paste it in the 1on1 where you pressed Connect. If it is no code, send it with a few words.',
 );
 const TOO_MANY = `You have ${MAX_UNANSWERED} messages waiting for me, which is the limit, so I am skipping newer ones. Send them again once I have caught up.`;
 
@@ -69,8 +64,7 @@ async function hear(parts: MessageParts, message: Message & { user: string }, th
   const { user, channel, text: wire = '' } = message;
   const ts = Number(message.ts);
   const unmentioned = withoutMention(wire, installation.botUserId);
-  const text = typedText(unmentioned).trim();
-  const command = parseCommand(text);
+  const command = parseCommand(typedText(unmentioned));
 
   const visibleAt = message.thread_ts ? thread : { channel, thread: '' };
   // At the top of a DM a command is answered in place, while a question starts a thread.
@@ -92,13 +86,7 @@ async function hear(parts: MessageParts, message: Message & { user: string }, th
     await gate.admit(caller, async () => {
       // The lock may have changed while its author was looked up.
       if (isShutOut() || !deliveries.admit(channel, message.ts)) return;
-      const files = message.files?.length ? '(They attached a file, which you cannot open.)\n' : '';
-      await act(parts, caller, {
-        thread,
-        wire,
-        command,
-        text: files + (text || '(a mention, with no text)'),
-      });
+      await act(parts, caller, thread, { ...message, text: unmentioned }, command);
     });
   });
 }
@@ -106,11 +94,13 @@ async function hear(parts: MessageParts, message: Message & { user: string }, th
 async function act(
   parts: MessageParts,
   caller: Caller,
-  { thread, wire, command, text }: Heard,
+  thread: Place,
+  message: Message,
+  command?: Command,
 ): Promise<unknown> {
-  const { threads, pastes, signIns, turns, gate, tasks } = parts;
+  const { threads, pastes, signIns, turns, approvals, gate, tasks } = parts;
   const { user, ts } = caller;
-  const callback = pastes.recognise(wire, user, thread);
+  const callback = pastes.recognise(message.text ?? '', user, thread);
   if (callback) {
     if (threads.identityFor(thread, user) !== user) return caller.tell(NOT_HERE);
     return asInitiator(parts, caller, () => signIns.pasteInThread(caller, callback));
@@ -118,6 +108,20 @@ async function act(
   if (command) return runCommand(parts, caller, command);
   if (!turns.hasRoomFor(user)) return gate.refuse(caller, 'too many waiting', TOO_MANY);
   threads.join(thread);
+  const text = await requestText(parts, message);
   tasks.run(() => gate.reporting(caller, () => turns.add({ place: thread, user, ts, text })));
-  return undefined;
+  return approvals.remind(thread, user);
+}
+
+async function requestText({ members, pastes }: MessageParts, message: Message): Promise<string> {
+  const attached = attachedText(message);
+  return [
+    attached &&
+      !pastes.mayHoldCallback(attached) &&
+      `(They attached this: ${JSON.stringify(typedText(attached))})`,
+    message.files?.length && '(They attached a file, which you cannot open.)',
+    typedText(await members.nameMentions(message.text ?? '')).trim() || '(no words of their own)',
+  ]
+    .filter(Boolean)
+    .join('\n');
 }

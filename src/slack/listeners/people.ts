@@ -15,7 +15,7 @@ interface PeopleParts extends CommandParts {
 /** Someone opens App Home, or their account changes. */
 export function listenToPeople(
   app: App,
-  { members, list, turns, gate, tasks, messenger, offboard }: PeopleParts,
+  { members, list, locks, gate, tasks, messenger, offboard }: PeopleParts,
 ): void {
   app.event('app_home_opened', async ({ event: { tab, user, event_ts } }) => {
     if (tab !== 'home') return;
@@ -28,7 +28,7 @@ export function listenToPeople(
   app.event('user_change', async ({ event: { user } }) => {
     members.noteChange(user.id);
     if (!user.deleted || !isUserId(user.id)) return;
-    turns.stop((_place, asker) => asker === user.id);
+    locks.dismiss(user.id);
     tasks.inOrder(`offboard ${user.id}`, () => offboard(user.id));
   });
 }

@@ -1,13 +1,15 @@
 import { randomUUID } from 'node:crypto';
+import { LRUCache } from 'lru-cache';
 import type { ToolCall } from '../../agent/turn.js';
+import type { Logger } from '../../config/create-logger.js';
 import type { ApprovalRules } from '../../config/server.js';
 import type { Audit } from '../../db/audit.js';
-import type { Place } from '../../db/place.js';
+import { type Place, placeKey } from '../../db/place.js';
 import type { Allowances } from '../../threads/allowances.js';
 import type { Caller } from '../caller.js';
-import type { Messenger } from '../messenger.js';
-import { ARGUMENTS_LIMIT, approvalCard, argumentsText, callName } from '../views/approval-card.js';
-import { card, notice } from '../views/blocks.js';
+import type { Messenger, Surface } from '../messenger.js';
+import { ARGUMENTS_LIMIT, approvalCards, argumentsText, callName } from '../views/approval-card.js';
+import { type Card, card, notice } from '../views/blocks.js';
 
 interface ApprovalParts {
   rules: ApprovalRules;
@@ -15,6 +17,7 @@ interface ApprovalParts {
   allowances: Allowances;
   messenger: Messenger;
   audit: Audit;
+  log: Logger;
 }
 
 export interface Question {
@@ -45,9 +48,15 @@ const ENDINGS: Record<Ending, { shown: string; objection?: string }> = {
   },
 };
 
+const NO_LONGER_WAITING = notice(
+  'This request is no longer waiting: I have been restarted since. If you had not answered, it was not run.',
+);
+
 /** Asks before a tool acts. Questions live in memory alone, so a restart denies them. */
 export class Approvals {
   readonly #open = new Map<string, { question: Question; end(ending: Ending): void }>();
+  /** So that a second click gets the same answer as the first. */
+  readonly #ended = new LRUCache<string, Card>({ max: 1000 });
   #isClosed = false;
 
   constructor(private readonly parts: ApprovalParts) {}
@@ -61,29 +70,34 @@ export class Approvals {
 
   /** Gives the reason for the model, unless the call is allowed. */
   async ask(question: Question): Promise<string | undefined> {
-    const { rules, minutes, messenger, audit } = this.parts;
-    const { call, place, user, asPerson, signal } = question;
+    const { minutes, messenger, audit, log } = this.parts;
+    const { call, place, user, signal } = question;
     if (this.#isClosed || signal.aborted) return ENDINGS.stopped.objection;
     if (argumentsText(call).length > ARGUMENTS_LIMIT) {
       return `The arguments are over ${ARGUMENTS_LIMIT} characters, too long to show for approval. Send less at a time.`;
     }
     const id = randomUUID();
-    const answered = new Promise<Ending>((end) => this.#open.set(id, { question, end }));
+    const answered = new Promise<Ending>((resolve) => {
+      const end = (ending: Ending): void => {
+        this.#open.delete(id);
+        this.#ended.set(id, endingCard(ending, call));
+        resolve(ending);
+      };
+      this.#open.set(id, { question, end });
+    });
     const stop = (): void => this.#open.get(id)?.end('stopped');
     const timer = setTimeout(() => this.#open.get(id)?.end('timeout'), minutes * 60_000);
     signal.addEventListener('abort', stop);
     try {
-      const terms = { asPerson, minutes, canRemember: !matches(rules.alwaysAsk, call) };
-      const surface = await messenger.whisper(
-        place,
-        user,
-        approvalCard(call, terms, { ...place, owner: user, approval: id }),
-      );
+      const surface = await this.#show(id, question);
       const ending = await answered;
       audit.record(user, 'approval', place, `${call.server}/${call.tool}: ${ending}`);
       if (ending === 'timeout' || ending === 'stopped')
         await messenger.update(surface, endingCard(ending, call));
       return ENDINGS[ending].objection;
+    } catch (err) {
+      log.error({ err }, 'could not ask for approval');
+      return 'Slack did not deliver the request for approval, so the call was not made.';
     } finally {
       clearTimeout(timer);
       signal.removeEventListener('abort', stop);
@@ -93,19 +107,21 @@ export class Approvals {
 
   async answer(caller: Caller, id: string, answer: Answer): Promise<void> {
     const open = this.#open.get(id);
-    if (!open) {
-      await caller.show(
-        notice(
-          'This request is no longer waiting: it was answered, timed out or ended by a restart. Ask me again if you still want it.',
-        ),
-      );
-    } else if (open.question.user === caller.user) {
+    if (open) {
       const { call, place, user } = open.question;
+      if (user !== caller.user) return;
       if (answer === 'allow_thread')
         this.parts.allowances.add({ ...place, user, server: call.server, tool: call.tool });
-      this.#open.delete(id);
       open.end(answer);
-      await caller.show(endingCard(answer, call));
+    }
+    await caller.show(this.#ended.get(id) ?? NO_LONGER_WAITING);
+  }
+
+  /** A private card is lost at a reload, and the thread would wait with nothing to press. */
+  async remind(place: Place, user: string): Promise<void> {
+    for (const [id, { question }] of this.#open) {
+      if (question.user === user && placeKey(question.place) === placeKey(place))
+        await this.#show(id, question);
     }
   }
 
@@ -114,9 +130,19 @@ export class Approvals {
     this.#isClosed = true;
     for (const { end } of this.#open.values()) end('stopped');
   }
+
+  async #show(id: string, { call, place, user, asPerson }: Question): Promise<Surface | undefined> {
+    const { rules, minutes, messenger } = this.parts;
+    const terms = { asPerson, minutes, canRemember: !matches(rules.alwaysAsk, call) };
+    let surface: Surface | undefined;
+    for (const part of approvalCards(call, terms, { ...place, owner: user, approval: id })) {
+      surface = await messenger.whisper(place, user, part);
+    }
+    return surface;
+  }
 }
 
-function endingCard(ending: Ending, call: ToolCall): ReturnType<typeof card> {
+function endingCard(ending: Ending, call: ToolCall): Card {
   return card(`${ENDINGS[ending].shown} ${callName(call)}.`);
 }
 

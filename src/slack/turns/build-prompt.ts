@@ -23,7 +23,7 @@ export async function buildPrompt(
   const isBehind =
     seenTs === undefined ? ts > Number(place.thread) : seenTs < parts.threads.lastChange(place);
   const [earlier, unconnected, member] = await Promise.all([
-    isBehind ? catchUp(parts, place, seenTs ?? 0, ts) : [],
+    isBehind ? catchUp(parts, asked, seenTs ?? 0) : [],
     parts.statuses.unconnected(identity),
     parts.members.find(user),
   ]);

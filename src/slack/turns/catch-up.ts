@@ -1,7 +1,9 @@
 import type { ConversationsRepliesResponse, WebClient } from '@slack/web-api';
 import type { Pastes } from '../../connect/pastes.js';
 import type { Place } from '../../db/place.js';
+import type { Request } from '../../threads/blocked-requests.js';
 import type { Threads } from '../../threads/threads.js';
+import { attachedText } from '../attached-text.js';
 import { typedText, withoutMention } from '../escape.js';
 import type { Members } from '../members.js';
 import { parseCommand } from '../parse-command.js';
@@ -22,13 +24,14 @@ const MAX_MESSAGES = 100;
 const MAX_CHARACTERS = 60_000;
 const MAX_PAGES = 10;
 
-/** What was posted between two moments, one JSON object a line so that no message can pass for another. */
+/** What was posted between `afterTs` and the request, one JSON object a line so that no message can pass for another. */
 export async function catchUp(
   parts: CatchUpParts,
-  place: Place,
+  { place, user: asker, ts: beforeTs }: Request,
   afterTs: number,
-  beforeTs: number,
 ): Promise<string[]> {
+  const { members, pastes } = parts;
+  const { botUserId } = parts.installation;
   const posted = await readThread(parts.client, place, afterTs, beforeTs);
   // The first message usually says what the thread is about.
   const recent = posted.filter(
@@ -37,12 +40,14 @@ export async function catchUp(
   const lines = await Promise.all(
     recent.map(async (message) => {
       const from = await authorOf(parts, place, message);
-      const { text: wire = '' } = message;
-      if (!from || parts.pastes.mayHoldCallback(wire)) return [];
-      const text = typedText(withoutMention(wire, parts.installation.botUserId)).trim();
-      return text && !parseCommand(text)
-        ? [JSON.stringify({ from, text: clip(text, MAX_CHARACTERS / 5) })]
-        : [];
+      const isOwn = message.user === botUserId;
+      // slaude's own blocks are left alone: in a DM they hold sign-in links.
+      const wire = withoutMention([message.text, isOwn ? '' : attachedText(message)].join('\n'), botUserId);
+      if (!from || pastes.mayHoldCallback(wire) || parseCommand(typedText(wire))) return [];
+      const text = clip(typedText(await members.nameMentions(wire)).trim(), MAX_CHARACTERS / 5);
+      // Anyone can take anyone's name, so who it really was is said as well.
+      const role = isOwn ? 'you' : message.user === asker ? 'the person now asking' : 'someone else';
+      return text ? [JSON.stringify({ from, role, text })] : [];
     }),
   );
   const kept = lines.flat();

@@ -3,7 +3,7 @@ import type { Place } from '../../db/place.js';
 import { defuseMentions, escapeText } from '../escape.js';
 import type { Messenger } from '../messenger.js';
 import { patiently, slackErrorCode } from '../slack-api.js';
-import { clip, section, sectionSized } from '../views/blocks.js';
+import { clip } from '../views/blocks.js';
 import { cutPoint, splitAt, wholeLength } from './split-markdown.js';
 
 interface ReplyParts {
@@ -137,7 +137,7 @@ export class Reply {
     } catch (error) {
       // Slack turns Markdown into blocks, and refuses an answer that makes too many.
       if (!['invalid_blocks', 'msg_blocks_too_long'].includes(slackErrorCode(error) ?? '')) throw error;
-      await messenger.post(this.place, { text, blocks: sectionSized(text).map((piece) => section(piece)) });
+      await messenger.post(this.place, { text, blocks: [] });
     }
     this.hasPosted = true;
   }

@@ -16,11 +16,16 @@ function openFence(markdown: string): { marks: string; line: string } | undefine
 
 /** How much of `markdown` ends at white space and outside a link, whatever follows. */
 export function wholeLength(markdown: string): number {
-  let end = markdown.length;
-  while (end > 0 && !/\s/.test(markdown.charAt(end - 1))) end -= 1;
+  const end = afterLastSpace(markdown, markdown.length);
   const from = Math.max(0, end - LONGEST_LINK);
   const openLink = /\[[^[\]\n]*(?:\]\([^()\n]*)?$/.exec(markdown.slice(from, end));
-  return openLink ? wholeLength(markdown.slice(0, from + openLink.index)) : end;
+  return openLink ? afterLastSpace(markdown, from + openLink.index) : end;
+}
+
+function afterLastSpace(text: string, before: number): number {
+  let end = before;
+  while (end > 0 && !/\s/.test(text.charAt(end - 1))) end -= 1;
+  return end;
 }
 
 /** The best place, from `least` to `most`, to end a message: after a paragraph, a line or a word. */

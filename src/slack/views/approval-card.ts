@@ -3,8 +3,10 @@ import { escapeText } from '../escape.js';
 import { actions, bold, button, type Card, card, clip, footnote, section, sectionSized } from './blocks.js';
 import type { ButtonValue } from './button-value.js';
 
-/** What one prompt can show in full. Nobody is asked to approve what they cannot see. */
+/** What slaude will show in full. Nobody is asked to approve what they cannot see. */
 export const ARGUMENTS_LIMIT = 30_000;
+// Slack is reported to refuse a message whose blocks pass about 13,000 characters.
+const PIECES_IN_A_CARD = 3;
 
 export function argumentsText({ input }: ToolCall): string {
   // Backticks would end the code block, and invisible characters could make the text read as something else.
@@ -23,14 +25,26 @@ interface Terms {
   canRemember: boolean;
 }
 
-export function approvalCard(
+/** Usually one card. Long arguments come first, in cards of their own. */
+export function approvalCards(
   call: ToolCall,
   { asPerson, minutes, canRemember }: Terms,
   value: ButtonValue,
-): Card {
-  return card(
-    `:raised_hand: May I run ${callName(call)} ${asPerson ? 'as you' : 'with the team’s shared access'}?${call.readOnly ? '' : ' It may change something.'}`,
-    ...sectionSized(argumentsText(call)).map((piece) => section(`\`\`\`${piece}\`\`\``)),
+): Card[] {
+  const pieces = sectionSized(argumentsText(call)).map((piece) => section(`\`\`\`${piece}\`\`\``));
+  const earlier: Card[] = [];
+  while (pieces.length > PIECES_IN_A_CARD) {
+    earlier.push(
+      card(
+        `Arguments for ${callName(call)}, part ${earlier.length + 1}:`,
+        ...pieces.splice(0, PIECES_IN_A_CARD),
+      ),
+    );
+  }
+  const actor = asPerson ? 'as you' : 'with the team’s shared access';
+  const question = card(
+    `:raised_hand: May I run ${callName(call)} ${actor}?${call.readOnly ? '' : ' It may change something.'}`,
+    ...pieces,
     actions(
       button('Allow', 'allow', value, 'primary'),
       ...(canRemember ? [button('Allow for this thread', 'allow_thread', value)] : []),
@@ -38,4 +52,5 @@ export function approvalCard(
     ),
     footnote(`No answer in ${minutes} minutes counts as Deny.`),
   );
+  return [...earlier, question];
 }

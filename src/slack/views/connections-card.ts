@@ -4,8 +4,8 @@ import { escapeText } from '../escape.js';
 import { actions, bold, button, type Card, card, clip, footnote, section } from './blocks.js';
 import type { ButtonValue } from './button-value.js';
 
-// A row takes up to two blocks, and a message holds fifty.
-const PAGE_SIZE = 20;
+// A row takes up to two blocks, and a message holds fifty, of about 13,000 characters in all.
+const PAGE_SIZE = 15;
 
 const LABELS: Record<State, [emoji: string, label: string]> = {
   connected: [':white_check_mark:', 'Connected as you'],
@@ -61,7 +61,7 @@ function row(status: Status, base: ButtonValue): KnownBlock[] {
     label,
     scope && `Permissions: ${escapeText(clip(scope, 200))}`,
     expiresAt && state !== 'expired' && `Expires ${dateText(expiresAt)}, when you will need to reconnect`,
-    problem && escapeText(clip(problem, 500)),
+    problem && escapeText(clip(problem, 300)),
   ]
     .filter(Boolean)
     .join('\n');
