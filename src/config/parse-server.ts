@@ -9,7 +9,9 @@ const SLACK_SECRETS = ['SLACK_BOT_TOKEN', 'SLACK_APP_TOKEN', 'SLACK_SIGNING_SECR
 const FLOW_PARAMETERS = [
   'response_type',
   'client_id',
+  'client_secret',
   'redirect_uri',
+  'scope',
   'state',
   'code_challenge',
   'code_challenge_method',
@@ -59,7 +61,10 @@ const oauth = z
       scopes: optional(
         z
           .union([text, z.array(text)], 'must be text with spaces between the scopes, or a list')
-          .transform((scopes) => [scopes].flat().join(' ').trim().split(/\s+/).join(' ') || undefined),
+          .transform(
+            (scopes) =>
+              [scopes].flat().join(' ').replaceAll(', ', ' ').trim().split(/\s+/).join(' ') || undefined,
+          ),
       ),
       authServerMetadataUrl: optional(url),
       authorizationParams: optional(
@@ -131,6 +136,8 @@ export function parseServer(
     const { command, args = [], env: childEnv = {} } = checkShape(local, expanded, place);
     return { server: { name, type: 'stdio', command, args, env: childEnv }, warnings };
   }
+  const misplaced = Object.keys(oauth.shape).find((key) => key in block);
+  if (misplaced) throw new ConfigError(`${place} has "${misplaced}" outside "oauth". Move it inside.`);
   const settings = checkShape(remote, expanded, place);
   if (settings.oauth)
     warnings.push(...checkKeys(block.oauth as object, Object.keys(oauth.shape), `${place}.oauth`));

@@ -16,6 +16,11 @@ const MIN_LABELLED_CODE_LENGTH = 8;
 const PUNCTUATION = '.,;:!?)]}…。';
 const EMPHASIS = ['*', '_', '~'];
 const PROSE = /^[(*_~]{0,3}(?:\p{Lu}?\p{Ll}*|\p{Lu}{1,3}|\p{Lo}+|:[\w+-]+:|\p{So}.*)[.,;:!?)*_~]{0,4}$/u;
+/** A mention, or the error that a browser prints on a page that did not load. */
+const NOT_AN_ADDRESS = /^(?:@[A-Z\d]+|ERR_[A-Z_]+)$/;
+/** A `state` as `prepareConnect` makes it. Only another parameter can follow a whole one. */
+const WHOLE_STATE = /state=[\w-]{43}0$/;
+const TAIL_LENGTH = 64;
 
 /**
  * Finds an OAuth callback in Slack's wire text or in plain text. With `expected`, as in the paste box, nothing
@@ -47,11 +52,14 @@ export function parseOAuthCallback(text: string, { expected = false } = {}): OAu
 function unwrap(pieces: Piece[], spacesWrap: boolean): Piece[] {
   const runs: Piece[][] = [];
   let run: Piece[] | undefined;
+  let tail = '';
   for (const piece of pieces) {
     // A one-line input box turns line breaks into spaces.
     const wrapped = /^\s+$/.test(piece.gap) && (spacesWrap || /[\r\n]/.test(piece.gap));
     const startsAddress = /^[(*_~]*https?:\/\//i.test(piece.text) && !run?.at(-1)?.text.endsWith('=');
-    if (run && wrapped && !startsAddress) {
+    const isOver = NOT_AN_ADDRESS.test(piece.text) || (WHOLE_STATE.test(tail) && !piece.text.startsWith('&'));
+    tail = (tail + piece.text).slice(-TAIL_LENGTH);
+    if (run && wrapped && !startsAddress && !isOver) {
       run.push(piece);
     } else {
       run = /[/=]/.test(piece.text) ? [piece] : undefined;
@@ -69,7 +77,11 @@ function asRedirect(text: string): Redirect | undefined {
   const parts = text.replace(/^(?:[({*_~]|\[(?!:))+/, '').split(/[?#]/, 4);
   const [start = ''] = parts;
   for (const part of parts) {
-    const params = new URLSearchParams(part.replace(/^\w+:(?=\w+=)/, ''));
+    // Pasted twice in a row, the address begins again inside its own query.
+    const once =
+      part !== start && start.includes('://') && part.endsWith(start) ? part.slice(0, -start.length) : part;
+    // A browser escapes all but ASCII, so anything else is what the person went on to write.
+    const params = new URLSearchParams(once.replace(/^\w+:(?=\w+=)/, '').replace(/(?<=[!-~])[^!-~].*/s, ''));
     const code = params.get('code');
     if (!code && !params.get('error')) continue;
     // No code holds a space, so this was a + that the provider did not escape.

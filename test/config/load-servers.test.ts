@@ -76,6 +76,7 @@ describe('a server', () => {
       { command: '${BIN:-run}', args: ['${TOKEN}', 8], env: { A: '${TOKEN}' } },
       { command: 'run', args: ['s3cret', '8'], env: { A: 's3cret' } },
     ],
+    [{ url, oauth: { scopes: 'a, b' } }, { oauth: { scopes: 'a b' } }],
     [{ url, oauth: { scopes: ['a', 'b'] } }, { oauth: { scopes: 'a b' } }],
     [
       {
@@ -130,6 +131,9 @@ describe('a server', () => {
     [{ url, oauth: { clientSecret: 's3cret' } }, 'no clientId'],
     [{ url, oauth: { callbackPort: 's3cret' } }, 'callbackPort must be a port'],
     [{ url, oauth: { authorizationParams: { state: 's3cret' } } }, 'that slaude sets'],
+    [{ url, oauth: { authorizationParams: { scope: 's3cret' } } }, 'that slaude sets'],
+    [{ url, oauth: { authorizationParams: { client_secret: 's3cret' } } }, 'that slaude sets'],
+    [{ url, clientId: 's3cret' }, '"clientId" outside "oauth"'],
     [{ url, private: true }, 'no effect there'],
     [{ url, disabled: true }, 'marked as disabled'],
   ])('%j is left out alone', (bad, cause) => {
