@@ -18,6 +18,8 @@ interface AgentParts {
   serversFor(identity: Identity): Promise<Server[]>;
   /** Throws, with a message for the person, if a CLI could not store a token there. */
   prepareConfigDir(configDir: string): Promise<{ isDamaged: boolean }>;
+  /** The same, and quicker, for a CLI that is already running. */
+  checkConfigDir(configDir: string): Promise<{ isDamaged: boolean }>;
   log: Logger;
 }
 
@@ -120,9 +122,8 @@ export class Agent {
    * Comes before whatever can make a CLI refresh, and gives whether the store is damaged. A process from before
    * the damage would write over it, and one from before the repair lacks its servers, so each is replaced.
    */
-  async #checkStore(identity: Identity): Promise<boolean> {
-    const { settings, prepareConfigDir } = this.parts;
-    const { isDamaged } = await prepareConfigDir(settings.home.configDir(identity));
+  async #checkStore(identity: Identity, check = this.parts.checkConfigDir): Promise<boolean> {
+    const { isDamaged } = await check(this.parts.settings.home.configDir(identity));
     if (isDamaged === this.#damaged.has(identity)) return isDamaged;
     if (!this.#damaged.delete(identity)) this.#damaged.add(identity);
     for (const slot of this.#pool.filter((seat) => seat.identity === identity)) this.#pool.retire(slot);
@@ -148,7 +149,7 @@ export class Agent {
     const configDir = settings.home.configDir(identity);
     // The CLI offers its working folder to servers as their root, so no token may be under it.
     const workDir = join(configDir, 'work');
-    await this.#checkStore(identity);
+    await this.#checkStore(identity, this.parts.prepareConfigDir);
     await mkdir(workDir, { recursive: true, mode: 0o700 });
     const servers = await serversFor(identity);
     const launch = {

@@ -3,7 +3,7 @@ import { basename, join } from 'node:path';
 import { unescape as percentDecode } from 'node:querystring';
 import { ConfigError } from '../config/config-error.js';
 import { PASTE_BACK_MARK, pasteBackPage } from '../connect/paste-back-page.js';
-import { isLoopbackUrl } from '../http/address-kind.js';
+import { isSecureUrl } from '../http/is-secure-url.js';
 import { clientMetadataDocument } from '../oauth/client-metadata-document.js';
 
 const DOCUMENT = 'client-metadata.json';
@@ -47,8 +47,7 @@ export function pages(dir: string, { url }: { url: string }): void {
 
 function pageUrl(text: string): URL {
   const url = URL.parse(text);
-  const isSecure = url?.protocol === 'https:' || (url?.protocol === 'http:' && isLoopbackUrl(url));
-  if (!url || !isSecure || url.username || /[?#]|\.json$/.test(url.href)) {
+  if (!url || !isSecureUrl(text) || /[?#]|\.json$/.test(url.href)) {
     throw new ConfigError(
       '--url must be the https address that the page will have, with no ? or # part, such as https://example.com/slaude/',
     );

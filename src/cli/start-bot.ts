@@ -10,7 +10,7 @@ import { isWritable } from '../db/open-database.js';
 import type { Readiness } from '../ops/health-app.js';
 import { Metrics } from '../ops/metrics.js';
 import { assertSlackSettings } from '../slack/slack-api.js';
-import { prepareConfigDir } from '../store/prepare-config-dir.js';
+import { checkConfigDir, prepareConfigDir } from '../store/prepare-config-dir.js';
 import { keepHouse, recover } from './housekeeping.js';
 import { type Core, openCore, wireSignIn } from './open-core.js';
 import { serveHealth, servePublic } from './serve.js';
@@ -94,5 +94,6 @@ function createAgent(core: Core): Agent {
     connectable: core.servers.connectable().map(({ name }) => name),
     serversFor: (identity) => usableServers(core, identity),
     prepareConfigDir,
+    checkConfigDir,
   });
 }

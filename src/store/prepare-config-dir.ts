@@ -1,4 +1,4 @@
-import { chmodSync, mkdirSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { chmodSync, existsSync, mkdirSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { clearNeedsAuth } from './clear-needs-auth.js';
 import { credentialsPath, readCredentials } from './credentials-file.js';
@@ -33,6 +33,22 @@ export function prepareConfigDir(configDir: string): Promise<{ isDamaged: boolea
         return { isDamaged: true };
       }
     });
+  });
+}
+
+/** The same verdict for a CLI that is already running. It changes no shared file, so it needs no lock. */
+export function checkConfigDir(configDir: string): Promise<{ isDamaged: boolean }> {
+  const isLocked = existsSync(`${writeLock(configDir).file}.lock`);
+  if (isLocked || !existsSync(configDir)) return prepareConfigDir(configDir);
+  return withStoreErrors(configDir, async () => {
+    assertRoom(configDir);
+    try {
+      await readCredentials(configDir);
+      return { isDamaged: false };
+    } catch (error) {
+      if (!isDamage(error)) throw error;
+      return { isDamaged: true };
+    }
   });
 }
 

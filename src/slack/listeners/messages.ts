@@ -106,9 +106,9 @@ async function act(
     return asInitiator(parts, caller, () => signIns.pasteInThread(caller, callback));
   }
   if (command) return runCommand(parts, caller, command);
+  const text = await requestText(parts, message);
   if (!turns.hasRoomFor(user)) return gate.refuse(caller, 'too many waiting', TOO_MANY);
   threads.join(thread);
-  const text = await requestText(parts, message);
   tasks.run(() => gate.reporting(caller, () => turns.add({ place: thread, user, ts, text })));
   return approvals.remind(thread, user);
 }

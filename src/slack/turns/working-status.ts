@@ -1,14 +1,14 @@
 import type { WebClient } from '@slack/web-api';
 import type { Place } from '../../db/place.js';
 
-const THINKING = 'is thinking…';
 // A quick answer needs no status, and Slack drops one after two minutes.
 const FIRST_MS = 300;
 const RENEW_MS = 90_000;
 
 /** The line under the thread that says what slaude is doing. It is a courtesy: a failure is ignored. */
 export class WorkingStatus {
-  #timer: NodeJS.Timeout | undefined = setTimeout(() => this.show(THINKING), FIRST_MS);
+  #status = 'is thinking…';
+  #timer: NodeJS.Timeout | undefined = setTimeout(() => this.#renew(), FIRST_MS);
   #sending: Promise<unknown> | undefined;
 
   constructor(
@@ -17,16 +17,20 @@ export class WorkingStatus {
   ) {}
 
   show(status: string): void {
-    if (!this.#timer) return;
-    clearTimeout(this.#timer);
-    this.#timer = setTimeout(() => this.show(status), RENEW_MS);
-    this.#send(status);
+    this.#status = status;
+    if (this.#timer && this.#sending) this.#renew();
   }
 
   clear(): void {
     clearTimeout(this.#timer);
     this.#timer = undefined;
     if (this.#sending) this.#send('');
+  }
+
+  #renew(): void {
+    clearTimeout(this.#timer);
+    this.#timer = setTimeout(() => this.#renew(), RENEW_MS);
+    this.#send(this.#status);
   }
 
   #send(status: string): void {
