@@ -1,7 +1,7 @@
 import { randomInt } from 'node:crypto';
 import { Command, InvalidArgumentError, Option } from 'commander';
 import { type Result, runIsolated } from './run-isolated.js';
-import { SCENARIOS } from './scenarios.js';
+import { SCENARIOS, type Scenario } from './scenarios.js';
 
 const options = new Command('npm run stress --')
   .description('Puts the built bot under load and faults, on loopback. It needs Linux.')
@@ -30,9 +30,8 @@ function report(name: string, result: Result): void {
   console.log(`${result.verdict} ${name.padEnd(17)}${result.summary.replaceAll('\n', '\n     ')}${time}`);
 }
 
-async function runInTurn(scenarios: typeof chosen): Promise<void> {
-  for (const scenario of scenarios) {
-    if (interruption.signal.aborted) return;
+async function runInTurn(take: () => Scenario | undefined): Promise<void> {
+  for (let scenario = take(); scenario && !interruption.signal.aborted; scenario = take()) {
     report(scenario.name, await runIsolated(scenario, { seed, short }, interruption.signal));
   }
 }
@@ -53,11 +52,8 @@ function judgeSearches(): Result {
 
 const started = performance.now();
 console.log(`${short ? 'Short' : 'Full'} run, --seed ${seed}`);
-// Those that mostly wait for time limits run beside those that keep a core busy.
-await Promise.all([
-  runInTurn(chosen.filter(({ waits }) => waits)),
-  runInTurn(chosen.filter(({ waits }) => !waits)),
-]);
+// From both ends of the list, so that one that waits runs beside one that works.
+await Promise.all([runInTurn(() => chosen.shift()), runInTurn(() => chosen.pop())]);
 report('leaks', judgeSearches());
 
 const count = (wanted: Result['verdict']): number =>

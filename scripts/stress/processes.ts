@@ -3,6 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 
 export interface Running {
   pid: number;
+  parent: number;
   name: string;
 }
 
@@ -13,7 +14,8 @@ export function processesIn(dir: string): Running[] {
     .flatMap((pid) => {
       try {
         if (!`${readlinkSync(`/proc/${pid}/cwd`)}/`.startsWith(`${dir}/`)) return [];
-        return { pid: Number(pid), name: readFileSync(`/proc/${pid}/comm`, 'utf8').trim() };
+        const [, name, parent] = /\((.*)\) \S (\d+)/.exec(readFileSync(`/proc/${pid}/stat`, 'utf8'));
+        return { pid: Number(pid), parent: Number(parent), name };
       } catch {
         // It has just ended, or is somebody else's.
         return [];
@@ -22,7 +24,9 @@ export function processesIn(dir: string): Running[] {
 }
 
 export function clisIn(dir: string): Running[] {
-  return processesIn(dir).filter(({ name }) => name === 'claude');
+  const named = processesIn(dir).filter(({ name }) => name === 'claude');
+  // A CLI's child bears its name for a moment.
+  return named.filter(({ parent }) => !named.some(({ pid }) => pid === parent));
 }
 
 export function killNow({ pid }: Running): void {

@@ -36,7 +36,7 @@ export async function run(rig: Rig): Promise<string> {
 
       quirks.faults = undefined;
       assert.equal(member.accountAt(server), member.name, `${server}: the grant was lost`);
-      await member.prove(server, thread);
+      await member.answer(member.say(`whoami ${server}`, thread), `You are ${member.name}`);
     }),
   );
   return (

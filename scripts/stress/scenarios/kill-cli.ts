@@ -18,7 +18,6 @@ export async function run(rig: Rig): Promise<string> {
     const [cli] = clisIn(member.configDir);
     killNow(cli);
     await eventually('the bot has seen it die', () => !existsSync(`/proc/${cli.pid}`));
-    rig.abandonedLocks([member]);
   }
 
   async function killWaitingFor(member: Member, server: string, endpoint: Endpoint): Promise<void> {
@@ -33,6 +32,7 @@ export async function run(rig: Rig): Promise<string> {
     await kill(member);
     quirks.faults = undefined;
     await member.answer(question, STOPPED);
+    rig.abandonedLocks([member]);
     await member.prove(server, thread);
   }
 

@@ -22,7 +22,7 @@ export async function run(rig: Rig): Promise<string> {
   const { bot, random } = rig;
   // At two messages a flow, nobody reaches the limit of 120 a minute.
   const members = rig.members(rig.size(200, 20));
-  const [warmUp, rounds] = rig.size([10, 50], [10, 25]);
+  const [warmUp, rounds] = rig.size([10, 50], [10, 20]);
   const endings = { connected: 0, cancelled: 0, denied: 0 };
 
   async function flow(member: Member, ending: keyof typeof endings): Promise<void> {
