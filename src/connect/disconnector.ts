@@ -38,22 +38,30 @@ const REVOCATION_NOTES: Record<Revocation, string> = {
 export class Disconnector {
   constructor(private readonly parts: DisconnectorParts) {}
 
-  async disconnect(identity: Identity, place: Place, name: string): Promise<string> {
+  async disconnect(identity: Identity, place: Place, typed: string): Promise<string> {
     const { home, servers, endings, processes } = this.parts;
-    const server = servers.find(identity, name);
-    endings.cancel(identity, 'removed', (flow) => flow.server === server.name);
-    // By name, so that a token from before a change to the server's URL or headers goes too.
     const configDir = home.configDir(identity);
-    const stored = Object.entries(await readEntries(configDir)).filter(
-      ([, { serverName }]) => serverName === server.name,
-    );
-    const keys = new Set([oauthKey(server), ...stored.map(([key]) => key)]);
+    // By name, so that a token can be removed after the operator has changed or removed its server.
+    const entries = Object.entries(await readEntries(configDir));
+    const name = entries.some(([, { serverName }]) => serverName === typed)
+      ? typed
+      : servers.find(identity, typed).name;
+    endings.cancel(identity, 'removed', (flow) => flow.server === name);
+    // A write that the cancellation came too late for is finished before the locks are had.
+    const configured = servers
+      .all(identity)
+      .filter(takesSignIn)
+      .filter((server) => server.name === name);
+    const keys = new Set([
+      ...configured.map(oauthKey),
+      ...entries.filter(([, entry]) => entry.serverName === name).map(([key]) => key),
+    ]);
     const removed = await Promise.all([...keys].map((key) => removeEntry(configDir, key)));
     const grants = removed.filter((entry) => entry !== undefined).filter(holdsToken);
-    if (grants.length === 0) return `${server.name} was not connected.`;
+    if (grants.length === 0) return `${name} was not connected.`;
     const [reports] = await Promise.all([
       Promise.all(grants.map((entry) => this.#revoke(identity, place, entry))),
-      processes.applyStore(identity, server.name),
+      processes.applyStore(identity, name),
     ]);
     return [...new Set(reports)].join('\n');
   }

@@ -19,9 +19,10 @@ export class Discoveries {
 
   constructor(private readonly env: NodeJS.ProcessEnv) {}
 
-  fetchFor({ url }: RemoteServer): Fetch {
-    const fetch = this.#fetches.get(url) ?? createGuardedFetch({ trustedUrl: url, env: this.env });
-    this.#fetches.set(url, fetch);
+  fetchFor({ url: trustedUrl, oauth: { authServerMetadataUrl: pinnedUrl } }: RemoteServer): Fetch {
+    const key = `${trustedUrl} ${pinnedUrl}`;
+    const fetch = this.#fetches.get(key) ?? createGuardedFetch({ trustedUrl, pinnedUrl, env: this.env });
+    this.#fetches.set(key, fetch);
     return fetch;
   }
 

@@ -3,6 +3,7 @@ import type { Home } from '../config/home.js';
 import type { RemoteServer } from '../config/server.js';
 import { checkToken } from '../oauth/check-token.js';
 import { exchangeCode } from '../oauth/exchange-code.js';
+import type { Grant } from '../oauth/grant.js';
 import { OAuthFailure, type OAuthFailureCode } from '../oauth/oauth-failure.js';
 import type { OAuthCallback } from '../oauth/parse-oauth-callback.js';
 import { revokeGrant } from '../oauth/revoke-grant.js';
@@ -87,23 +88,14 @@ export class SignInFinisher {
   }
 
   async #redeem(flow: Flow, callback: OAuthCallback): Promise<Outcome> {
-    const { home, discoveries, flows, codes, endings, processes } = this.parts;
+    const { discoveries, codes, endings, processes } = this.parts;
     const { identity, handshake } = flow;
     const validated = validateCallback(handshake, callback);
     const server = this.#serverOf(flow);
     const fetch = discoveries.fetchFor(server);
     codes.spend(validated.get('code') ?? '', flow);
     const grant = await exchangeCode(handshake, validated, fetch);
-    await checkToken(server, grant.accessToken, fetch, handshake.discovery);
-
-    const stillWanted = (): boolean => flows.byId(flow.id) !== undefined;
-    // Checked first as well, so that a forgotten person's folder is not made again.
-    if (!stillWanted() || !(await writeEntry(home.configDir(identity), server, grant, { stillWanted }))) {
-      // At some providers revoking one token ends all of the account's, so a working entry forbids it.
-      const kept = (await readEntries(home.configDir(identity)))[flow.key];
-      if (!kept?.accessToken) await revokeGrant(server, grant, fetch);
-      return cancelled('cancelled');
-    }
+    if (!(await this.#store(flow, server, grant))) return cancelled('cancelled');
     endings.markStored(flow);
     if (await processes.applyStore(identity, server.name)) return connected(flow);
     throw new ConnectError(
@@ -111,6 +103,25 @@ export class SignInFinisher {
       `Your sign-in is saved, but Claude could not load the tools of ${server.name} just now. ` +
         'It will try again with your next message.',
     );
+  }
+
+  /** False if the flow has ended meanwhile. A grant that is not stored is not left alive at the provider. */
+  async #store(flow: Flow, server: RemoteServer, grant: Grant): Promise<boolean> {
+    const { home, discoveries, flows } = this.parts;
+    const configDir = home.configDir(flow.identity);
+    const fetch = discoveries.fetchFor(server);
+    const stillWanted = (): boolean => flows.byId(flow.id) !== undefined;
+    let isStored = false;
+    try {
+      await checkToken(server, grant.accessToken, fetch, flow.handshake.discovery);
+      // Asked first as well, so that a forgotten person's folder is not made again.
+      isStored = stillWanted() && (await writeEntry(configDir, server, grant, { stillWanted }));
+      return isStored;
+    } finally {
+      // At some providers revoking one token ends all of the account's, so an older entry forbids it.
+      if (!isStored && !(await readEntries(configDir))[flow.key]?.accessToken)
+        revokeGrant(server, grant, fetch);
+    }
   }
 
   #serverOf({ identity, server: name, key }: Flow): RemoteServer {

@@ -12,7 +12,11 @@ export type Router = (url: URL) => Promise<Dispatcher>;
 
 const KEEP_ALIVE_MS = 30_000;
 
-export function createRouter(server: URL | undefined, env: NodeJS.ProcessEnv, lookup: Lookup): Router {
+export function createRouter(
+  { server, pinned }: { server?: URL; pinned?: URL },
+  env: NodeJS.ProcessEnv,
+  lookup: Lookup,
+): Router {
   const proxy = env.https_proxy || env.HTTPS_PROXY || env.http_proxy || env.HTTP_PROXY;
   let serverIsInternal: boolean | undefined = server ? undefined : false;
   let proxied: Dispatcher | undefined;
@@ -41,6 +45,7 @@ export function createRouter(server: URL | undefined, env: NodeJS.ProcessEnv, lo
       encrypted: url.protocol === 'https:',
       serverIsInternal: await isServerInternal(),
       toServerHost: url.hostname === server?.hostname,
+      toPinnedHost: url.hostname === pinned?.hostname,
     };
     const [first, ...rest] = addresses.filter(({ address }) =>
       mayConnect({ ...connection, to: addressKind(address) }),

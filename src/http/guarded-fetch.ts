@@ -8,6 +8,8 @@ export type Fetch = (url: string | URL, init?: RequestInit) => Promise<Response>
 export interface GuardedFetchOptions {
   /** The operator's server. Only if it is at a private or loopback address may such addresses be reached. */
   trustedUrl?: string;
+  /** The operator's own choice of authorization server, whose host may be at a private address. */
+  pinnedUrl?: string;
   /** Where the proxy variables are read from. */
   env?: NodeJS.ProcessEnv;
   /** For the whole exchange, from DNS to the last byte. */
@@ -18,6 +20,7 @@ export interface GuardedFetchOptions {
 }
 
 const USER_AGENT = 'slaude (OAuth client for MCP servers)';
+const UNKNOWN_AUTHORITY = /SELF_SIGNED_CERT|UNABLE_TO_(VERIFY_LEAF|GET_ISSUER)/;
 const MAX_REDIRECTS = 5;
 const REDIRECT_STATUSES = [301, 302, 303, 307, 308];
 
@@ -27,9 +30,10 @@ const REDIRECT_STATUSES = [301, 302, 303, 307, 308];
  * A GET follows redirects. Other methods follow none, or with `redirect: 'follow'` those within the origin.
  */
 export function createGuardedFetch(options: GuardedFetchOptions = {}): Fetch {
-  const { trustedUrl, env = {}, timeoutMs = 10_000, maxBytes = 4 * 1024 * 1024 } = options;
+  const { trustedUrl, pinnedUrl, env = {}, timeoutMs = 10_000, maxBytes = 4 * 1024 * 1024 } = options;
   const lookup = options.lookup ?? ((hostname) => dnsLookup(hostname, { all: true }));
-  const route = createRouter(trustedUrl ? new URL(trustedUrl) : undefined, env, lookup);
+  const [server, pinned] = [trustedUrl, pinnedUrl].map((url) => (url ? new URL(url) : undefined));
+  const route = createRouter({ server, pinned }, env, lookup);
 
   return async (target, init = {}) => {
     const url = URL.parse(String(target));
@@ -107,5 +111,8 @@ function asFetchFailure(error: unknown, host: string): FetchFailure {
   const reason = error instanceof Error && error.cause ? error.cause : error;
   if (reason instanceof FetchFailure) return reason;
   const code = reason instanceof Error && 'code' in reason ? ` (${reason.code})` : '';
-  return new FetchFailure('network', `the connection to ${host} failed${code}`);
+  const hint = UNKNOWN_AUTHORITY.test(code)
+    ? '. If a private authority signed its certificate, name that in NODE_EXTRA_CA_CERTS'
+    : '';
+  return new FetchFailure('network', `the connection to ${host} failed${code}${hint}`);
 }

@@ -7,15 +7,23 @@ interface Connection {
   serverIsInternal: boolean;
   /** The connection is to that server's own host. */
   toServerHost: boolean;
+  /** It is to the host of the authorization server that the operator pinned. */
+  toPinnedHost?: boolean;
 }
 
-export function mayConnect({ to, encrypted, serverIsInternal, toServerHost }: Connection): boolean {
+export function mayConnect({
+  to,
+  encrypted,
+  serverIsInternal,
+  toServerHost,
+  toPinnedHost = false,
+}: Connection): boolean {
   switch (to) {
     case 'public':
       // Otherwise a public server could earn trust with one private DNS answer, then reply from outside.
       return encrypted && !(serverIsInternal && toServerHost);
     case 'private':
-      return encrypted && serverIsInternal;
+      return encrypted && (serverIsInternal || toPinnedHost);
     case 'loopback':
       return serverIsInternal;
     case 'reserved':

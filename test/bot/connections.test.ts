@@ -223,6 +223,9 @@ describe('a connection', () => {
     await own.start();
     await ask(alice, thread, callback, 'changed during the sign-in');
     expect(provider.requestsTo('token')).toHaveLength(1);
+    await own.stop();
+    writeFileSync(join(own.home, '.mcp.json'), '{}');
+    await own.start();
     await ask(alice, thread, '!mcp disconnect work', 'revoked');
     expect(own.grants(alice)).toEqual([]);
   });

@@ -219,3 +219,10 @@ describe('a proxy', () => {
     expect(proxy.connections).toBe(0);
   });
 });
+
+test('a public server may reach a private address only at the host that the operator pinned, by https', () => {
+  const pinned = { encrypted: true, serverIsInternal: false, toServerHost: false, toPinnedHost: true };
+  const others = [{ toPinnedHost: false }, { encrypted: false }, { to: 'loopback' }, { to: 'reserved' }];
+  expect(mayConnect({ ...pinned, to: 'private' })).toBe(true);
+  expect(others.filter((other) => mayConnect({ ...pinned, to: 'private', ...other }))).toEqual([]);
+});

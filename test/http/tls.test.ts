@@ -44,7 +44,9 @@ async function serveTls() {
 
 test('refuses a certificate from an unknown authority', async () => {
   const url = `https://127.0.0.1:${(await serveTls()).port}`;
-  await expect(createGuardedFetch({ trustedUrl: url })(url)).rejects.toThrow('SELF_SIGNED_CERT');
+  await expect(createGuardedFetch({ trustedUrl: url })(url)).rejects.toThrow(
+    /SELF_SIGNED_CERT.*NODE_EXTRA_CA_CERTS/,
+  );
 });
 
 test("trusts the operator's authority for the right name alone, directly and through a proxy", async () => {
