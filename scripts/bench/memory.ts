@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import { readFileSync } from 'node:fs';
+import { readFileSync, readlinkSync } from 'node:fs';
 import { open1on1 } from '../../test/support/steps.js';
 import { askWhoami, connectedPerson } from './journey.js';
 import type { Row } from './row.js';
@@ -24,13 +24,15 @@ export async function benchMemory(stage: Stage): Promise<Row[]> {
 
   const { pid } = bot.process;
   const children = readFileSync(`/proc/${pid}/task/${pid}/children`, 'utf8').trim().split(' ');
-  assert.equal(children.length, THREADS);
+  // The others are their watchdogs, whose memory counts too.
+  const isCli = (child: string): boolean => readlinkSync(`/proc/${child}/exe`).endsWith('/claude');
+  assert.equal(children.filter(isCli).length, THREADS);
   const own = proportionalMb(pid);
   const clis = children.reduce((total, child) => total + proportionalMb(child), 0);
   return [
     {
       measure: `${THREADS} live threads: memory in all`,
-      ours: `${((own + clis) / 1000).toFixed(2)} GB (${Math.round(clis / THREADS)} MB a CLI process)`,
+      ours: `${((own + clis) / 1000).toFixed(2)} GB (${Math.round(clis / THREADS)} MB a thread)`,
       baseline: '',
       target: `under ${ALL_MB / 1000} GB`,
       met: own + clis < ALL_MB,
