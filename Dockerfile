@@ -27,6 +27,6 @@ ENV NODE_ENV=production SLAUDE_HOME=/data HOME=/tmp
 VOLUME /data
 # The base image's `node` user. Kubernetes can check runAsNonRoot only against a number.
 USER 1000:1000
-HEALTHCHECK --start-period=30s CMD ["node", "-e", "const port = process.env.SLAUDE_HEALTH_PORT || 8080; if (port != 0) fetch(`http://127.0.0.1:${port}/healthz`).then(({ ok }) => process.exit(ok ? 0 : 1))"]
+HEALTHCHECK --start-period=30s CMD ["node", "-e", "const host = process.env.SLAUDE_HEALTH_HOST || '127.0.0.1', port = Number(process.env.SLAUDE_HEALTH_PORT || 8080); if (port) http.get({ host, port, path: '/healthz' }, ({ statusCode }) => process.exit(statusCode === 200 ? 0 : 1))"]
 ENTRYPOINT ["tini", "--"]
 CMD ["slaude", "start"]
