@@ -28,7 +28,7 @@ if (error) {
 byId('copy').addEventListener('click', async () => {
   try {
     await navigator.clipboard.writeText(address.value);
-    byId('status').textContent = 'Copied. Now go back to Slack.';
+    byId('status').textContent = 'Copied. Now go back and paste it.';
   } catch {
     address.select();
     byId('status').textContent = 'This browser would not copy it. Copy the selected address yourself.';
@@ -62,6 +62,7 @@ export function pasteBackPage(): string {
   <textarea id="slaude-address" rows="4" readonly aria-label="The address to paste"></textarea>
   <button id="copy" type="button" class="primary">Copy address</button>
   <p id="status" role="status"></p>
+  <p><small>If you began with <b>slaude connect</b>, paste it in that terminal instead.</small></p>
 </section>`,
   });
 }
