@@ -3,6 +3,7 @@ kind: Ingress
 metadata:
   name: slaude
 spec:
+  # Add ingressClassName if the cluster has no default class. The certificate in slaude-tls is yours to provide.
   tls:
     - hosts: [slaude.example.com]
       secretName: slaude-tls

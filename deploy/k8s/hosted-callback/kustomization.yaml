@@ -14,6 +14,7 @@ configMapGenerator:
       # Empty means unset: only one callback mode can be on.
       - SLAUDE_OAUTH_REDIRECT_URL=
       - SLAUDE_OAUTH_PUBLIC_URL=https://slaude.example.com
+      # Empty this one too if providers cannot reach the host, as behind a VPN.
       - SLAUDE_OAUTH_CLIENT_METADATA_URL=https://slaude.example.com/client-metadata.json
       - SLAUDE_PUBLIC_HOST=0.0.0.0
 
