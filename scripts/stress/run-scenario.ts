@@ -15,6 +15,7 @@ process.once('disconnect', async () => {
   await killAllIn(scratch);
   process.exit(1);
 });
+if (!process.connected) process.exit(1);
 const rig = new Rig(JSON.parse(plan));
 
 /** What holds at the end of every scenario. */

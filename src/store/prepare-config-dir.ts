@@ -1,4 +1,14 @@
-import { chmodSync, existsSync, mkdirSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import {
+  accessSync,
+  chmodSync,
+  constants,
+  existsSync,
+  mkdirSync,
+  rmSync,
+  statfsSync,
+  statSync,
+  writeFileSync,
+} from 'node:fs';
 import { join } from 'node:path';
 import { clearNeedsAuth } from './clear-needs-auth.js';
 import { credentialsPath, readCredentials } from './credentials-file.js';
@@ -54,6 +64,10 @@ export function checkConfigDir(configDir: string): Promise<{ isDamaged: boolean 
 
 // A CLI that cannot store a rotated token has spent the only one that the store holds.
 function assertRoom(configDir: string): void {
+  accessSync(configDir, constants.W_OK);
+  const { bavail, bsize, ffree } = statfsSync(configDir);
+  if (bavail * bsize >= ROOM_BYTES && ffree > 0) return;
+  // Some file systems report no figures, so a write has the last word.
   const probe = join(configDir, '.room');
   try {
     writeFileSync(probe, Buffer.alloc(ROOM_BYTES), { mode: 0o600 });
