@@ -7,5 +7,5 @@ export function manifest({ url }: { url?: string }): void {
       '--url must be the https address at which Slack reaches slaude, such as https://slaude.example.com',
     );
   }
-  console.log(JSON.stringify(appManifest(url && new URL(EVENTS_PATH, url).href), null, 2));
+  console.log(JSON.stringify(appManifest(url?.replace(/\/*$/, EVENTS_PATH)), null, 2));
 }

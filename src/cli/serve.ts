@@ -43,7 +43,11 @@ export async function servePublic(
       response.json(clientMetadataDocument(documentUrl, [...uris])),
     );
   }
-  if (slackEvents) app.post(EVENTS_PATH, (request, response) => slackEvents(request, response));
+  if (slackEvents) {
+    app.post(new RegExp(`${EVENTS_PATH}$`), (request, response) =>
+      slackEvents(Object.assign(request, { url: EVENTS_PATH }), response),
+    );
+  }
   app.use((_request, response) =>
     sendPage(response, 404, { title: 'Not found', body: html`<p>There is no page here.</p>` }),
   );

@@ -2,7 +2,8 @@ import { loadEnv } from '../config/load-env.js';
 import { startBot } from './start-bot.js';
 
 export async function start(): Promise<void> {
-  const stopRequested = new Promise((resolve) => process.on('SIGTERM', resolve).once('SIGINT', resolve));
+  // Not `once`: under npm a Ctrl-C arrives twice, and the second would cut the drain short.
+  const stopRequested = new Promise((resolve) => process.on('SIGTERM', resolve).on('SIGINT', resolve));
   const bot = await startBot(loadEnv(process.env));
   await stopRequested;
   await bot.stop();

@@ -37,7 +37,12 @@ const fileShape = z.object({
  * `approvals` throws, since going on without them would be less safe than the operator asked for.
  */
 export function loadServers(path: string, env: NodeJS.ProcessEnv): ServerCatalog {
-  const file = existsSync(path) ? readJsonFile(path) : {};
+  if (!existsSync(path))
+    return {
+      ...buildCatalog({}, env, dirname(path)),
+      warnings: [`${path} does not exist, so there are no servers.`],
+    };
+  const file = readJsonFile(path);
   try {
     const catalog = buildCatalog(file, env, dirname(path));
     return {

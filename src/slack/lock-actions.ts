@@ -35,6 +35,8 @@ const INVITE_ME = notice(
 
 /** `/1on1`, however it was asked for. */
 export class LockActions {
+  readonly #opening = new Map<string, Promise<unknown>>();
+
   constructor(private readonly parts: LockParts) {}
 
   /** Locks the caller's thread, or a new one if they are in none. Gives the place that is theirs now. */
@@ -53,11 +55,17 @@ export class LockActions {
 
   async openThread(caller: Caller): Promise<Place | undefined> {
     const { channel } = caller.place;
-    const root = await this.#whereInvited(
-      caller,
-      this.parts.messenger.post({ channel, thread: '' }, openingCard(caller.user)),
+    const posting = this.parts.messenger.post({ channel, thread: '' }, openingCard(caller.user));
+    const locking = this.#whereInvited(caller, posting).then(
+      (root) => root && this.#lock(caller, { channel, thread: root.ts }, Number(root.ts)),
     );
-    return root && this.#lock(caller, { channel, thread: root.ts }, Number(root.ts));
+    this.#opening.set(`${caller.user} ${channel}`, Promise.allSettled([locking]));
+    return locking.finally(() => this.#opening.delete(`${caller.user} ${channel}`));
+  }
+
+  /** A new thread is on show a moment before it is locked, and what its owner writes then must wait. */
+  async opened(user: string, channel: string): Promise<void> {
+    await this.#opening.get(`${user} ${channel}`);
   }
 
   mayRelease(place: Place, user: string): boolean {

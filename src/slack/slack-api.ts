@@ -27,6 +27,7 @@ export interface Installation {
   scopes: string[];
 }
 
+const OUTAGES = ['internal_error', 'fatal_error', 'service_unavailable', 'request_timeout'];
 const PATIENCE_MS = 10 * 60_000;
 
 export function assertSlackSettings({
@@ -106,6 +107,8 @@ export async function checkAppToken({ client }: SlackApi, token: string): Promis
 
 function tokenError(error: Error, setting: string, fix: string): ConfigError {
   const code = slackErrorCode(error);
+  if (OUTAGES.includes(code ?? ''))
+    return new ConfigError(`Slack is having trouble (${code}). Try again shortly.`);
   return new ConfigError(
     code
       ? `${setting}: Slack refused it (${code}). ${fix}`

@@ -102,8 +102,8 @@ describe('the lock', () => {
   test('is taken in a new thread by the slash command', async () => {
     const { alice } = bot;
     const root = await alice.waitFor('started a 1on1', { after: alice.say('/1on1') });
-    await alice.waitFor('now a 1on1', root);
     await ask(alice, root, '!mcp', 'Your connections');
+    await alice.waitFor('now a 1on1', root);
   });
 
   test('is offered by /mcp where there is none', async () => {

@@ -33,7 +33,7 @@ describe('the file', () => {
       shared: [],
       personal: [],
       broken: [],
-      warnings: [],
+      warnings: [expect.stringContaining('does not exist')],
       approvals: { alwaysAsk: [], neverAsk: [] },
     });
   });

@@ -75,6 +75,7 @@ async function hear(parts: MessageParts, message: Message & { user: string }, th
     visibleAt,
   });
 
+  await locks.opened(user, channel);
   const isAddressed = command || isDirectMessage(thread) || unmentioned !== wire;
   if (!isAddressed && !(message.thread_ts && threads.hasJoined(thread))) return;
   const isShutOut = (): boolean => {
