@@ -28,9 +28,18 @@ describe('the card', () => {
     await connect(alice, thread, own.provider);
     expect((await ask(alice, thread, 'whoami work')).text).toBe('You are alice');
     const list = await ask(alice, thread, '!mcp', 'Your connections');
-    expect(list.text).toMatch(
-      /work\*\nConnected.*open\*\nReady.*down\*\nCannot be reached.*crashes\*\nNot working.*unset\*\nNot set up.*NOT_SET/s,
-    );
+    // A server that is slow to answer is in a later card.
+    const rows = () => alice.sees(thread).flatMap(({ text }) => [...text.matchAll(/: \*(\w+)\*\n(.*)/g)]);
+    await expect
+      .poll(() => Object.fromEntries(rows().map(([, name, label]) => [name, label])))
+      .toEqual({
+        work: 'Connected as you',
+        open: expect.stringContaining('no sign-in needed'),
+        down: expect.stringContaining('Cannot be reached'),
+        crashes: expect.stringContaining('Not working'),
+        unset: expect.stringContaining('Not set up'),
+      });
+    expect(list.text).toContain('NOT_SET');
     expect(labels(list)).toEqual(['Reconnect', 'Disconnect', 'Connect']);
     await ask(alice, thread, '!mcp connect https://example.com/mcp', 'no server of that name');
   });

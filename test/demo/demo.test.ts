@@ -57,7 +57,7 @@ test('a newcomer follows the guide, and nothing is left behind', async () => {
   const demo = runDemo();
   const browser = await launchBrowser();
   onTestFinished(() => browser.close());
-  const context = await browser.newContext({ viewport: { width: 1280, height: 860 } });
+  const context = await browser.newContext({ viewport: { width: 1280, height: 1040 } });
   context.setDefaultTimeout(15_000);
   const page = await context.newPage();
   const pageErrors = [];
