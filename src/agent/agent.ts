@@ -73,6 +73,10 @@ export class Agent {
     this.#pool.warm({ identity, place });
   }
 
+  isLive(identity: Identity): boolean {
+    return this.#slotOf(identity) !== undefined;
+  }
+
   /** Brings every live process of `identity` into line with its store. False if one could not connect. */
   async applyStore(identity: Identity, name: string): Promise<boolean> {
     const slots = this.#pool.filter((seat) => seat.identity === identity);

@@ -50,6 +50,7 @@ function runningBot({ db, home }: Core): LiveProcesses {
     }
   };
   return {
+    isLive: () => false,
     applyStore: (identity, server) => tell(identity, server).then(() => true),
     stopIdentity: tell,
   };

@@ -6,7 +6,7 @@ import type { Audit } from '../db/audit.js';
 import type { Place } from '../db/place.js';
 import type { Grant } from '../oauth/grant.js';
 import { revokeGrant } from '../oauth/revoke-grant.js';
-import type { Entry } from '../store/entry.js';
+import { type Entry, holdsToken } from '../store/entry.js';
 import { oauthKey } from '../store/oauth-key.js';
 import { readEntries } from '../store/read-entries.js';
 import { removeEntry } from '../store/remove-entry.js';
@@ -57,7 +57,7 @@ export class Disconnector {
       ...entries.filter(([, entry]) => entry.serverName === name).map(([key]) => key),
     ]);
     const removed = await Promise.all([...keys].map((key) => removeEntry(configDir, key)));
-    const grants = removed.filter((entry) => entry !== undefined).filter(holdsToken);
+    const grants = removed.filter(holdsToken);
     if (grants.length === 0) return `${name} was not connected.`;
     const [reports] = await Promise.all([
       Promise.all(grants.map((entry) => this.#revoke(identity, place, entry))),
@@ -97,8 +97,4 @@ export class Disconnector {
     audit.record(identity, 'disconnect', place, `${name}: ${revocation}`);
     return `Disconnected from ${name}. ${REVOCATION_NOTES[revocation]}`;
   }
-}
-
-function holdsToken(entry: Entry): boolean {
-  return Boolean(entry.accessToken || entry.refreshToken);
 }

@@ -1,33 +1,23 @@
 import type { Logger } from '../config/create-logger.js';
-import type { Home } from '../config/home.js';
 import type { RemoteServer } from '../config/server.js';
-import { checkToken } from '../oauth/check-token.js';
 import { exchangeCode } from '../oauth/exchange-code.js';
-import type { Grant } from '../oauth/grant.js';
 import { OAuthFailure, type OAuthFailureCode } from '../oauth/oauth-failure.js';
 import type { OAuthCallback } from '../oauth/parse-oauth-callback.js';
-import { revokeGrant } from '../oauth/revoke-grant.js';
 import { validateCallback } from '../oauth/validate-callback.js';
 import { oauthKey } from '../store/oauth-key.js';
 import { readEntries } from '../store/read-entries.js';
-import { writeEntry } from '../store/write-entry.js';
 import type { CodeHistory } from './code-history.js';
 import { ConnectError, explain, logProblem } from './connect-error.js';
-import type { Discoveries } from './discoveries.js';
 import type { FlowEndings } from './flow-endings.js';
-import type { Flow, Flows } from './flows.js';
-import type { LiveProcesses } from './live-processes.js';
+import type { Flow } from './flows.js';
+import { GrantKeeper, type KeeperParts } from './grant-keeper.js';
 import { cancelled, connected, type Outcome } from './outcome.js';
 import type { ServerDirectory } from './server-directory.js';
 
-interface FinisherParts {
-  home: Home;
+interface FinisherParts extends KeeperParts {
   servers: ServerDirectory;
-  discoveries: Discoveries;
-  flows: Flows;
   codes: CodeHistory;
   endings: FlowEndings;
-  processes: LiveProcesses;
   log: Logger;
   assertEnabled(): Promise<void>;
 }
@@ -39,7 +29,11 @@ const PASTE_FAULTS: OAuthFailureCode[] = ['state-mismatch', 'bare-code-refused',
 export class SignInFinisher {
   readonly #finishing = new Map<string, Promise<Outcome>>();
 
-  constructor(private readonly parts: FinisherParts) {}
+  readonly #keeper: GrantKeeper;
+
+  constructor(private readonly parts: FinisherParts) {
+    this.#keeper = new GrantKeeper(parts);
+  }
 
   /** Gives the outcome when the flow has ended. Throws when it is still open for another try. */
   finish(flow: Flow, callback: OAuthCallback): Promise<Outcome> {
@@ -88,40 +82,22 @@ export class SignInFinisher {
   }
 
   async #redeem(flow: Flow, callback: OAuthCallback): Promise<Outcome> {
-    const { discoveries, codes, endings, processes } = this.parts;
-    const { identity, handshake } = flow;
+    const { discoveries, codes, endings } = this.parts;
+    const { handshake } = flow;
     const validated = validateCallback(handshake, callback);
     const server = this.#serverOf(flow);
     const fetch = discoveries.fetchFor(server);
     codes.spend(validated.get('code') ?? '', flow);
     const grant = await exchangeCode(handshake, validated, fetch);
-    if (!(await this.#store(flow, server, grant))) return cancelled('cancelled');
+    const kept = await this.#keeper.keep(flow, server, grant);
+    if (!kept) return cancelled('cancelled');
     endings.markStored(flow);
-    if (await processes.applyStore(identity, server.name)) return connected(flow);
+    if (await kept.applied) return connected(flow);
     throw new ConnectError(
       'cli-failed',
       `Your sign-in is saved, but Claude could not load the tools of ${server.name} just now. ` +
         'It will try again with your next message.',
     );
-  }
-
-  /** False if the flow has ended meanwhile. A grant that is not stored is not left alive at the provider. */
-  async #store(flow: Flow, server: RemoteServer, grant: Grant): Promise<boolean> {
-    const { home, discoveries, flows } = this.parts;
-    const configDir = home.configDir(flow.identity);
-    const fetch = discoveries.fetchFor(server);
-    const stillWanted = (): boolean => flows.byId(flow.id) !== undefined;
-    let isStored = false;
-    try {
-      await checkToken(server, grant.accessToken, fetch, flow.handshake.discovery);
-      // Asked first as well, so that a forgotten person's folder is not made again.
-      isStored = stillWanted() && (await writeEntry(configDir, server, grant, { stillWanted }));
-      return isStored;
-    } finally {
-      // At some providers revoking one token ends all of the account's, so an older entry forbids it.
-      if (!isStored && !(await readEntries(configDir))[flow.key]?.accessToken)
-        revokeGrant(server, grant, fetch);
-    }
   }
 
   #serverOf({ identity, server: name, key }: Flow): RemoteServer {

@@ -4,7 +4,7 @@ import type { RemoteServer, Server } from '../config/server.js';
 import { isSecureUrl } from '../http/is-secure-url.js';
 import { checkToken } from '../oauth/check-token.js';
 import { OAuthFailure } from '../oauth/oauth-failure.js';
-import type { Entry } from '../store/entry.js';
+import { type Entry, holdsToken } from '../store/entry.js';
 import { oauthKey } from '../store/oauth-key.js';
 import { readEntries } from '../store/read-entries.js';
 import { explain } from './connect-error.js';
@@ -155,7 +155,7 @@ function judgeEntry(
   entry: Entry | undefined,
   finding: Finding | undefined,
 ): Status {
-  if (!entry?.accessToken && !entry?.refreshToken) {
+  if (!holdsToken(entry)) {
     if (!finding) return { name, state: 'checking' };
     const { discovery, problem } = finding;
     // The CLI uses such a server as it is, but no token may be sent to it.

@@ -1,6 +1,7 @@
 import type { Home } from '../config/home.js';
 import type { Identity } from '../config/identity.js';
 import type { Server } from '../config/server.js';
+import { holdsToken } from '../store/entry.js';
 import { oauthKey } from '../store/oauth-key.js';
 import { readEntries } from '../store/read-entries.js';
 import { isDamage } from '../store/store-error.js';
@@ -23,10 +24,7 @@ export async function usableServers(
     throw error;
   });
   const all = servers.all(identity);
-  const tokenless = all.filter(takesSignIn).filter((server) => {
-    const entry = entries?.[oauthKey(server)];
-    return !entry?.accessToken && !entry?.refreshToken;
-  });
+  const tokenless = all.filter(takesSignIn).filter((server) => !holdsToken(entries?.[oauthKey(server)]));
   const unknown = tokenless.filter((server) => !discoveries.lastFinding(server));
   if (unknown.length > 0)
     await within(FIRST_DISCOVERY_MS, Promise.all(unknown.map((server) => discoveries.find(server))));

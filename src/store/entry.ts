@@ -24,3 +24,7 @@ export interface Entry {
   /** Written by the CLI after a 403 `insufficient_scope`: the scopes to ask for next. */
   stepUpScope?: string;
 }
+
+export function holdsToken(entry: Entry | undefined): entry is Entry {
+  return Boolean(entry?.accessToken || entry?.refreshToken);
+}

@@ -60,6 +60,22 @@ describe('the loopback page', () => {
     expect(bot.grants(alice)).toEqual(working);
   });
 
+  test('keeps nothing of a first token that is refused, though a live CLI was already trying it', async () => {
+    const { alice, provider } = bot;
+    const { thread, callback } = await signInUpToCallback(bot, alice, 'refused');
+    await ask(alice, thread, 'hello');
+    provider.quirks.rejectTokens = true;
+    expect((await (await openCallback(callback)).confirm()).page).toContain('rejected the token');
+    expect(bot.grants(alice)).toEqual([]);
+    await expect.poll(() => [...provider.secrets].map(provider.accountOf)).not.toContain('refused');
+
+    provider.quirks.rejectTokens = undefined;
+    await ask(alice, thread, 'whoami', 'I need your *work* account');
+    expect(bot.grants(alice)).toEqual([]);
+    await connect(alice, thread, provider);
+    await alice.waitFor('You are alice', thread);
+  });
+
   test('takes the first free port of those allowed, and says when there is none', async () => {
     const busy = await listen(() => {});
     onTestFinished(busy.close);
