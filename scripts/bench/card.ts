@@ -8,7 +8,7 @@ import type { Bot, Stage } from './stage.js';
 
 const SERVERS = 50;
 const HANGING = 5;
-// A full page is twenty rows to build, send and check, against one.
+// A full page is fifteen rows to build, send and check, against one.
 const ALLOWED_MS = 5;
 
 export async function benchCard(stage: Stage): Promise<Row[]> {

@@ -5,6 +5,7 @@ import { join } from 'node:path';
 import { Worker } from 'node:worker_threads';
 import { Pool } from 'undici';
 import { configureGuard, spawnGuard } from '../../test/guard/configured-guard.js';
+import { interleave } from './interleave.js';
 import { median } from './median.js';
 import { type Row, ratio } from './row.js';
 
@@ -40,14 +41,11 @@ export async function benchGuard(): Promise<Row[]> {
   const guard = await spawnGuard('--config', setup.configPath);
   try {
     const { access_token } = await (await setup.newClient()).connect();
-    const guarded: Round[] = [];
-    const direct: Round[] = [];
-    for (let round = 0; round <= ROUNDS; round++) {
-      direct.push(await runRound(upstreamUrl, access_token));
-      guarded.push(await runRound(guard.url, access_token));
-    }
-    // The first round only warms up.
-    return report(typical(guarded.slice(1)), typical(direct.slice(1)));
+    const { guarded, direct } = await interleave(ROUNDS, {
+      guarded: () => runRound(guard.url, access_token),
+      direct: () => runRound(upstreamUrl, access_token),
+    });
+    return report(guarded, direct);
   } finally {
     await Promise.all([guard.stop(), setup.idp.close(), upstream.terminate()]);
     rmSync(dir, { recursive: true });
@@ -99,11 +97,4 @@ function report(ours: Round, direct: Round): Row[] {
       met: ours.perSecond >= TARGET_PER_SECOND,
     },
   ];
-}
-
-function typical(rounds: Round[]): Round {
-  return {
-    latencyMs: median(rounds.map(({ latencyMs }) => latencyMs)),
-    perSecond: median(rounds.map(({ perSecond }) => perSecond)),
-  };
 }

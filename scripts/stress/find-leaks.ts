@@ -11,8 +11,9 @@ export interface Search {
 
 // A secret is known by its random end, so that one pass over a text looks for all of them.
 const TAIL = 20;
-// The store is where tokens belong, and the database where a pending flow keeps its verifier.
-const KEEPS_SECRETS = /^(\.credentials\.json|slaude\.db)/;
+// The store is where tokens belong, and the database keeps verifiers and client secrets, but never a token.
+const STORE = /^\.credentials\.json(\.damaged-\w+)?$/;
+const DATABASE = /^slaude\.db/;
 
 /** Searches all that the bot and its CLIs sent or wrote. What people typed is theirs, and is not in it. */
 export function findLeaks(scenario: string, { bot, providers }: Rig): Search {
@@ -25,13 +26,20 @@ export function findLeaks(scenario: string, { bot, providers }: Rig): Search {
   const secrets = new Map(
     [SLACK_BOT_TOKEN, SLACK_APP_TOKEN, ...issued].map((each) => [each.slice(-TAIL), each]),
   );
+  const belongInDatabase = new Set(
+    Object.values(providers).flatMap((provider) => [
+      ...provider.clientSecrets(),
+      ...provider.requestsTo('token').map(({ params }) => params.code_verifier),
+    ]),
+  );
+  const tokens = new Map([...secrets].filter(([, secret]) => !belongInDatabase.has(secret)));
   const control = JSON.stringify(`a${[...secrets.values()].join('z ')}`);
   assert.equal(secretsIn(control, secrets).size, secrets.size, 'the search must find what is there');
 
   const search: Search = { secrets: secrets.size, bytes: 0, leaks: [] };
-  const look = (place: string, text: string): void => {
+  const look = (place: string, text: string, sought = secrets): void => {
     search.bytes += text.length;
-    for (const secret of secretsIn(text, secrets))
+    for (const secret of secretsIn(text, sought))
       search.leaks.push(`${scenario}: ${secret.slice(0, 7)}… is in ${place}`);
   };
   for (const line of bot.logs) look('the log', line);
@@ -39,8 +47,8 @@ export function findLeaks(scenario: string, { bot, providers }: Rig): Search {
   for (const { body } of bot.model.requests) look('a model request', JSON.stringify(body));
   for (const file of readdirSync(bot.home, { recursive: true, withFileTypes: true })) {
     const path = join(file.parentPath, file.name);
-    if (file.isFile() && !KEEPS_SECRETS.test(file.name))
-      look(relative(bot.home, path), readFileSync(path, 'utf8'));
+    if (file.isFile() && !STORE.test(file.name))
+      look(relative(bot.home, path), readFileSync(path, 'utf8'), DATABASE.test(file.name) ? tokens : secrets);
   }
   return search;
 }

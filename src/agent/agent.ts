@@ -5,6 +5,7 @@ import type { Identity } from '../config/identity.js';
 import type { Server } from '../config/server.js';
 import type { Settings } from '../config/settings.js';
 import { APP_HOME, type Place, placeKey } from '../db/place.js';
+import { within } from '../http/within.js';
 import type { Conversations } from './conversations.js';
 import { ProcessPool, type Seat, type Slot, type Waiter } from './process-pool.js';
 import { Session } from './session.js';
@@ -20,16 +21,20 @@ interface AgentParts {
   prepareConfigDir(configDir: string): Promise<{ isDamaged: boolean }>;
   /** The same, and quicker, for a CLI that is already running. */
   checkConfigDir(configDir: string): Promise<{ isDamaged: boolean }>;
+  outwaitRefreshes(configDir: string, limitMs: number): Promise<void>;
   log: Logger;
 }
 
-export interface Turn extends Seat, TurnHooks, Waiter {
+interface Turn extends Seat, TurnHooks, Waiter {
   /** The newest message of the thread that the prompt covers. */
   ts: number;
   /** Given how far the conversation has read; undefined for a new one. */
   prompt(seenTs: number | undefined): Promise<string>;
 }
 
+// Beyond the CLI's own 30 s for a connection.
+const APPLY_LIMIT_MS = 40_000;
+const REFRESH_WAIT_MS = 10_000;
 const DAMAGED_MID_TURN = 'The file that holds these connections is damaged, so the tool was not called.';
 
 /** The CLI processes of all threads. */
@@ -136,8 +141,11 @@ export class Agent {
 
   async #apply(slot: Slot, name: string, server: Server | undefined): Promise<boolean> {
     try {
-      const session = await slot.session;
-      await (server ? session.servers.use(server) : session.servers.drop(name));
+      const applying = slot.session.then(({ servers }) =>
+        server ? servers.use(server) : servers.drop(name),
+      );
+      if (!(await within(APPLY_LIMIT_MS, applying))) throw new Error('The CLI does not answer');
+      await applying;
       return true;
     } catch {
       // A process that was being stopped anyway says nothing about the server.
@@ -163,6 +171,8 @@ export class Agent {
       model: settings.SLAUDE_MODEL,
       servers,
       connectable,
+      // A CLI that is stopped in mid-refresh has spent a refresh token and not stored the next.
+      beforeClose: () => this.parts.outwaitRefreshes(configDir, REFRESH_WAIT_MS),
     };
     try {
       return await Session.start({ ...launch, resume: conversations.find(identity, place)?.sessionId });

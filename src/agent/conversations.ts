@@ -2,7 +2,7 @@ import type { Identity } from '../config/identity.js';
 import type { Place } from '../db/place.js';
 import { Table } from '../db/table.js';
 
-export interface Conversation {
+interface Conversation {
   sessionId: string;
   /** The newest message of the thread that it has been given. */
   seenTs: number;

@@ -1,7 +1,7 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { McpServerConfig, Query } from '@anthropic-ai/claude-agent-sdk/core';
 import { toolSpelling } from '../config/check-server-name.js';
 import type { Server } from '../config/server.js';
+import { within } from '../http/within.js';
 import { cliServers } from './cli-options.js';
 import type { ToolCall } from './turn.js';
 
@@ -74,9 +74,7 @@ export class SessionServers {
     this.#retrying.add(name);
     const forget = (): boolean => this.#retrying.delete(name);
     const retry = this.query.reconnectMcpServer(name).then(forget, forget);
-    if (this.#slow.has(name)) return;
-    await Promise.race([retry, sleep(RETRY_WAIT_MS, undefined, { ref: false })]);
-    if (this.#retrying.has(name)) this.#slow.add(name);
+    if (!this.#slow.has(name) && !(await within(RETRY_WAIT_MS, retry))) this.#slow.add(name);
   }
 
   async #setServers(): Promise<Record<string, string>> {

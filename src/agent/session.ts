@@ -19,7 +19,7 @@ import { SYSTEM_PROMPT } from './system-prompt.js';
 import { TurnFailure, type TurnHooks } from './turn.js';
 import { TurnReader } from './turn-reader.js';
 
-export interface Launch {
+interface Launch {
   configDir: string;
   workDir: string;
   env: NodeJS.ProcessEnv;
@@ -28,9 +28,10 @@ export interface Launch {
   /** The servers that the model may ask the person to connect. */
   connectable: string[];
   resume?: string;
+  beforeClose(): Promise<void>;
 }
 
-// Long enough for the CLI to store a token that it is refreshing.
+// How long a CLI may take to obey an interruption, or to exit.
 const GRACE_MS = 5000;
 const START_LIMIT_MS = 60_000;
 
@@ -41,6 +42,7 @@ export class Session {
   readonly servers: SessionServers;
   readonly #prompts = new PassThrough({ objectMode: true });
   readonly #query: Query;
+  readonly #beforeClose: Launch['beforeClose'];
   #child: ChildProcess | undefined;
   #exit: Promise<unknown> | undefined;
   #turn: TurnReader | undefined;
@@ -62,7 +64,8 @@ export class Session {
     }
   }
 
-  private constructor({ configDir, workDir, env, model, servers, connectable, resume }: Launch) {
+  private constructor({ configDir, workDir, env, model, servers, connectable, resume, beforeClose }: Launch) {
+    this.#beforeClose = beforeClose;
     const options = cliOptions(configDir, servers, env);
     const ownServer = connectionTool(
       connectable,
@@ -116,7 +119,8 @@ export class Session {
     if (failure) throw failure;
   }
 
-  close(): Promise<void> {
+  async close(): Promise<void> {
+    await Promise.allSettled([this.#beforeClose()]);
     this.#query.close();
     return this.ended;
   }

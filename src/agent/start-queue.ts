@@ -1,6 +1,6 @@
 import { availableParallelism } from 'node:os';
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { Identity } from '../config/identity.js';
+import { within } from '../http/within.js';
 
 // A start that takes longer is waiting for a lock or a server, not for a core.
 const LONGEST_TURN_MS = 1000;
@@ -18,8 +18,7 @@ export class StartQueue {
     else
       await new Promise<void>((go) => this.#lines.set(identity, [...(this.#lines.get(identity) ?? []), go]));
     const started = start();
-    const passOn = (): void => this.#passOn();
-    Promise.race([started, sleep(LONGEST_TURN_MS, undefined, { ref: false })]).then(passOn, passOn);
+    within(LONGEST_TURN_MS, started).then(() => this.#passOn());
     return started;
   }
 

@@ -7,6 +7,7 @@ export class TurnReader {
   readonly calls = new Map<string, string>();
   #streamed = '';
   #hasSpoken = false;
+  #startError: unknown;
   #modelError: TurnFailureCode | undefined;
 
   constructor(
@@ -17,7 +18,7 @@ export class TurnReader {
 
   read(message: SDKMessage): void {
     if (message.type === 'system' && message.subtype === 'init') {
-      this.onStart(message.session_id);
+      this.#start(message.session_id);
     } else if (message.type === 'stream_event') {
       const { event } = message;
       if (event.type === 'content_block_start') this.#streamed = '';
@@ -31,7 +32,16 @@ export class TurnReader {
         if (server) this.hooks.onToolError(server);
       }
     } else if (message.type === 'result') {
-      this.end(this.#failureOf(message));
+      this.end(this.#startError ?? this.#failureOf(message));
+    }
+  }
+
+  // Not thrown, or a database's fault would be taken for the CLI's.
+  #start(sessionId: string): void {
+    try {
+      this.onStart(sessionId);
+    } catch (error) {
+      this.#startError = error;
     }
   }
 

@@ -6,7 +6,7 @@ import { BlockedRequests } from '../threads/blocked-requests.js';
 import { Threads } from '../threads/threads.js';
 import type { Core } from './open-core.js';
 
-/** Removes all that slaude holds for a person but their audit trail. Gives what became of each token. */
+/** Removes all that slaude holds for a person but the record of what they did. Gives what became of each token. */
 export async function offboard(
   { db, audit }: Core,
   disconnector: Disconnector,

@@ -61,7 +61,7 @@ export function openCore(settings: Settings, log: Logger): Core {
   const clients = new Clients(db, discoveries, settings.SLAUDE_OAUTH_CLIENT_METADATA_URL);
   const flows = new Flows(db);
   const codes = new CodeHistory(db);
-  const endings = new FlowEndings({ flows, codes, clients, discoveries, audit });
+  const endings = new FlowEndings({ flows, codes, clients, discoveries, audit, log });
 
   let results: Promise<CanaryResult[]> | undefined;
   const canaries = (): Promise<CanaryResult[]> => {

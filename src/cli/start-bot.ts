@@ -4,13 +4,14 @@ import { ConfigError } from '../config/config-error.js';
 import { createLogger } from '../config/create-logger.js';
 import { readSettings, type Settings } from '../config/settings.js';
 import { usableServers } from '../connect/usable-servers.js';
-import { within } from '../connect/within.js';
 import { takeInstanceLock } from '../db/instance-lock.js';
 import { isWritable } from '../db/open-database.js';
+import { within } from '../http/within.js';
 import type { Readiness } from '../ops/health-app.js';
 import { Metrics } from '../ops/metrics.js';
 import { assertSlackSettings } from '../slack/slack-api.js';
 import { checkConfigDir, prepareConfigDir } from '../store/prepare-config-dir.js';
+import { outwaitRefreshes } from '../store/with-locks.js';
 import { keepHouse, recover } from './housekeeping.js';
 import { type Core, openCore, wireSignIn } from './open-core.js';
 import { serveHealth, servePublic } from './serve.js';
@@ -21,7 +22,7 @@ export interface Bot {
   stop(): Promise<void>;
 }
 
-// With the time that the CLI gets to exit, this stays within Kubernetes' default of 30 s.
+// With the time that the CLI gets to exit, this stays within the 45 s that the deployments allow.
 const DRAIN_MS = 20_000;
 
 export async function startBot(env: NodeJS.ProcessEnv): Promise<Bot> {
@@ -95,5 +96,6 @@ function createAgent(core: Core): Agent {
     serversFor: (identity) => usableServers(core, identity),
     prepareConfigDir,
     checkConfigDir,
+    outwaitRefreshes,
   });
 }

@@ -1,5 +1,5 @@
 /** A server's `oauth` block in `.mcp.json`. */
-export interface OAuthSettings {
+interface OAuthSettings {
   clientId?: string;
   clientSecret?: string;
   /** The only authorization server that may be sent `clientSecret`. */
@@ -21,7 +21,7 @@ export interface RemoteServer {
   oauth: OAuthSettings;
 }
 
-export interface LocalServer {
+interface LocalServer {
   name: string;
   type: 'stdio';
   command: string;

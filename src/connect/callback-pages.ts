@@ -3,7 +3,7 @@ import type { Page } from '../http/page.js';
 import type { Flow } from './flows.js';
 import type { Outcome } from './outcome.js';
 
-export interface ConfirmForm {
+interface ConfirmForm {
   /** The query that the provider sent. */
   callback: string;
   proof: string;

@@ -7,7 +7,7 @@ import type { OAuthClient } from '../oauth/oauth-client.js';
 import { registerClient } from '../oauth/register-client.js';
 import type { Discoveries } from './discoveries.js';
 
-export interface ClientNeed {
+interface ClientNeed {
   server: RemoteServer;
   discovery: Discovery;
   redirectUri: string;

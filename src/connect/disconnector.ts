@@ -8,9 +8,8 @@ import type { Grant } from '../oauth/grant.js';
 import { revokeGrant } from '../oauth/revoke-grant.js';
 import { type Entry, holdsToken } from '../store/entry.js';
 import { oauthKey } from '../store/oauth-key.js';
-import { readEntries } from '../store/read-entries.js';
+import { readEntries, readIntactEntries } from '../store/read-entries.js';
 import { removeEntry } from '../store/remove-entry.js';
-import { isDamage } from '../store/store-error.js';
 import type { Discoveries } from './discoveries.js';
 import type { FlowEndings } from './flow-endings.js';
 import type { LiveProcesses } from './live-processes.js';
@@ -39,7 +38,7 @@ export class Disconnector {
   constructor(private readonly parts: DisconnectorParts) {}
 
   async disconnect(identity: Identity, place: Place, typed: string): Promise<string> {
-    const { home, servers, endings, processes } = this.parts;
+    const { home, servers, endings } = this.parts;
     const configDir = home.configDir(identity);
     // By name, so that a token can be removed after the operator has changed or removed its server.
     const entries = Object.entries(await readEntries(configDir));
@@ -56,14 +55,8 @@ export class Disconnector {
       ...configured.map(oauthKey),
       ...entries.filter(([, entry]) => entry.serverName === name).map(([key]) => key),
     ]);
-    const removed = await Promise.all([...keys].map((key) => removeEntry(configDir, key)));
-    const grants = removed.filter(holdsToken);
-    if (grants.length === 0) return `${name} was not connected.`;
-    const [reports] = await Promise.all([
-      Promise.all(grants.map((entry) => this.#revoke(identity, place, entry))),
-      processes.applyStore(identity, name),
-    ]);
-    return [...new Set(reports)].join('\n');
+    const reports = await this.#takeAway(identity, place, [...keys]);
+    return reports.length > 0 ? [...new Set(reports)].join('\n') : `${name} was not connected.`;
   }
 
   /** Deletes a person's whole config dir, transcripts included, and revokes every token that was in it. */
@@ -72,16 +65,27 @@ export class Disconnector {
     const configDir = home.configDir(user);
     endings.cancel(user, 'removed');
     await processes.stopIdentity(user);
-    let reports: string[];
-    try {
-      const entries = Object.values(await readEntries(configDir)).filter(holdsToken);
-      reports = await Promise.all(entries.map((entry) => this.#revoke(user, place, entry)));
-    } catch (error) {
-      if (!isDamage(error)) throw error;
-      reports = ['Their credentials file was damaged, so its tokens could be deleted but not revoked.'];
-    }
+    const entries = await readIntactEntries(configDir);
+    const reports = entries
+      ? await this.#takeAway(user, place, Object.keys(entries))
+      : ['Their credentials file was damaged, so its tokens could be deleted but not revoked.'];
     await rm(configDir, { recursive: true, force: true, maxRetries: 3 });
     return reports;
+  }
+
+  /** Each is revoked as soon as it is removed, whatever becomes of the others. */
+  async #takeAway(identity: Identity, place: Place, keys: string[]): Promise<string[]> {
+    const { home, processes } = this.parts;
+    const reports = keys.map(async (key) => {
+      const entry = await removeEntry(home.configDir(identity), key);
+      if (!holdsToken(entry)) return [];
+      const [report] = await Promise.all([
+        this.#revoke(identity, place, entry),
+        processes.applyStore(identity, entry.serverName),
+      ]);
+      return [report];
+    });
+    return (await Promise.all(reports)).flat();
   }
 
   async #revoke(identity: Identity, place: Place, entry: Entry): Promise<string> {

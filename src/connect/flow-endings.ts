@@ -1,4 +1,5 @@
 import { EventEmitter } from 'node:events';
+import type { Logger } from '../config/create-logger.js';
 import type { Identity } from '../config/identity.js';
 import type { Audit } from '../db/audit.js';
 import type { Place } from '../db/place.js';
@@ -14,6 +15,7 @@ interface EndingParts {
   clients: Clients;
   discoveries: Discoveries;
   audit: Audit;
+  log: Logger;
 }
 
 /** Every flow ends here, exactly once, and `ended` tells whoever shows it. */
@@ -50,13 +52,14 @@ export class FlowEndings extends EventEmitter<{
     });
     const ended = removed ?? this.#stored.get(flow.id);
     if (!ended) return;
-    if (this.#stored.delete(flow.id) && outcome.result === 'cancelled' && outcome.code !== 'removed') {
+    const isStored = this.#stored.delete(flow.id);
+    if (isStored && outcome.result === 'cancelled' && outcome.code !== 'removed') {
       this.markStored(ended);
       return;
     }
     if (outcome.result === 'failed') discoveries.drop(flow.server);
-    const detail = worked ? flow.server : `connect ${flow.server}: ${outcome.code}`;
-    audit.record(flow.identity, worked ? 'connect' : 'refusal', flow.place, detail);
+    const detail = isStored ? flow.server : `connect ${flow.server}: ${outcome.code}`;
+    audit.record(flow.identity, isStored ? 'connect' : 'refusal', flow.place, detail);
     this.emit('ended', ended, outcome);
   }
 
@@ -90,7 +93,9 @@ export class FlowEndings extends EventEmitter<{
     try {
       write();
       this.#owed.delete(id);
-    } catch {
+    } catch (err) {
+      if (!this.#owed.has(id))
+        this.parts.log.error({ err }, 'could not record the end of a sign-in; trying again');
       this.#owed.set(id, write);
     }
   }

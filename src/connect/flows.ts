@@ -99,9 +99,8 @@ export class Flows extends Table {
     this.sql('UPDATE flows SET redeeming = 0 WHERE id = ?').run(id);
   }
 
-  /** False if the flow has ended meanwhile. */
-  showOn({ id }: Flow, surface: string): boolean {
-    return this.sql('UPDATE flows SET surface = ? WHERE id = ?').run(surface, id).changes > 0;
+  showOn({ id }: Flow, surface: string): void {
+    this.sql('UPDATE flows SET surface = ? WHERE id = ?').run(surface, id);
   }
 
   /** Gives the flow as it last was, to the one caller that removed it. */

@@ -46,7 +46,7 @@ export class GrantKeeper {
     const store = async (): Promise<Kept | undefined> =>
       // Asked first as well, so that a forgotten person's folder is not made again.
       stillWanted() && (await writeEntry(configDir, server, grant, { stillWanted }))
-        ? { applied: processes.applyStore(identity, server.name) }
+        ? { applied: processes.applyStore(identity, server.name).catch(() => false) }
         : undefined;
 
     const isFirst = !holdsToken((await readEntries(configDir))[key]);
@@ -56,11 +56,14 @@ export class GrantKeeper {
 
     // With no entry to lose, a waiting CLI can connect during the check, which saves a round trip.
     const stored = processes.isLive(identity) ? store() : checked.then(store);
-    const [check, write] = await Promise.allSettled([checked, stored]);
-    const kept = write.status === 'fulfilled' ? write.value : undefined;
-    if (kept && check.status === 'fulfilled' && stillWanted()) return kept;
-    await this.#withdraw(flow, server, grant, kept);
-    await Promise.all([checked, stored]);
+    try {
+      const [, kept] = await Promise.all([checked, stored]);
+      if (kept && stillWanted()) return kept;
+    } catch (error) {
+      await this.#withdraw(flow, server, grant, await stored.catch(() => undefined));
+      throw error;
+    }
+    await this.#withdraw(flow, server, grant, await stored);
     return undefined;
   }
 
@@ -71,16 +74,18 @@ export class GrantKeeper {
     kept: Kept | undefined,
   ): Promise<void> {
     const { home, discoveries, processes } = this.parts;
-    // A CLI that was refused may have refreshed it already.
-    const newest = kept && (await removeEntry(home.configDir(identity), key));
-    // Nobody waits for these. A process that keeps the server has no token for it.
-    Promise.allSettled([
-      revokeGrant(
-        server,
-        { ...grant, refreshToken: newest?.refreshToken ?? grant.refreshToken },
-        discoveries.fetchFor(server),
-      ),
-      kept?.applied.then(() => processes.applyStore(identity, server.name)),
-    ]);
+    let newest = grant;
+    try {
+      const removed = kept && (await removeEntry(home.configDir(identity), key));
+      // A CLI that was refused may have refreshed it already.
+      if (holdsToken(removed))
+        newest = { ...grant, accessToken: removed.accessToken, refreshToken: removed.refreshToken };
+    } finally {
+      // Nobody waits for these. A process that keeps the server has no token for it.
+      Promise.allSettled([
+        revokeGrant(server, newest, discoveries.fetchFor(server)),
+        kept?.applied.then(() => processes.applyStore(identity, server.name)),
+      ]);
+    }
   }
 }

@@ -30,7 +30,7 @@ interface StarterParts {
   assertEnabled(): Promise<void>;
 }
 
-export interface SignInRequest {
+interface SignInRequest {
   identity: Identity;
   place: Place;
   server: string;

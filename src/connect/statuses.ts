@@ -2,6 +2,7 @@ import type { Home } from '../config/home.js';
 import type { Identity } from '../config/identity.js';
 import type { RemoteServer, Server } from '../config/server.js';
 import { isSecureUrl } from '../http/is-secure-url.js';
+import { within } from '../http/within.js';
 import { checkToken } from '../oauth/check-token.js';
 import { OAuthFailure } from '../oauth/oauth-failure.js';
 import { type Entry, holdsToken } from '../store/entry.js';
@@ -10,7 +11,6 @@ import { readEntries } from '../store/read-entries.js';
 import { explain } from './connect-error.js';
 import type { Discoveries, Finding } from './discoveries.js';
 import { type ServerDirectory, takesSignIn } from './server-directory.js';
-import { within } from './within.js';
 
 export type State =
   | 'connected'
@@ -37,7 +37,7 @@ export interface Status {
   problem?: string;
 }
 
-export interface Survey {
+interface Survey {
   /** What is known so far, in the order of `.mcp.json`. */
   current(): Status[];
   /** Settles when the slowest server has answered or timed out. */

@@ -1,13 +1,12 @@
 import type { Home } from '../config/home.js';
 import type { Identity } from '../config/identity.js';
 import type { Server } from '../config/server.js';
+import { within } from '../http/within.js';
 import { holdsToken } from '../store/entry.js';
 import { oauthKey } from '../store/oauth-key.js';
-import { readEntries } from '../store/read-entries.js';
-import { isDamage } from '../store/store-error.js';
+import { readIntactEntries } from '../store/read-entries.js';
 import type { Discoveries } from './discoveries.js';
 import { type ServerDirectory, takesSignIn } from './server-directory.js';
-import { within } from './within.js';
 
 const FIRST_DISCOVERY_MS = 1000;
 
@@ -19,10 +18,7 @@ export async function usableServers(
   { home, servers, discoveries }: { home: Home; servers: ServerDirectory; discoveries: Discoveries },
   identity: Identity,
 ): Promise<Server[]> {
-  const entries = await readEntries(home.configDir(identity)).catch((error) => {
-    if (isDamage(error)) return undefined;
-    throw error;
-  });
+  const entries = await readIntactEntries(home.configDir(identity));
   const all = servers.all(identity);
   const tokenless = all.filter(takesSignIn).filter((server) => !holdsToken(entries?.[oauthKey(server)]));
   const unknown = tokenless.filter((server) => !discoveries.lastFinding(server));

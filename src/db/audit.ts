@@ -3,9 +3,9 @@ import type { Database } from './open-database.js';
 import type { Place } from './place.js';
 import { Table } from './table.js';
 
-export type AuditAction = 'lock' | 'release' | 'connect' | 'disconnect' | 'refusal' | 'approval' | 'forget';
+type AuditAction = 'lock' | 'release' | 'connect' | 'disconnect' | 'refusal' | 'approval' | 'forget';
 
-export interface AuditRecord extends Place {
+interface AuditRecord extends Place {
   at: number;
   user: string;
   action: AuditAction;

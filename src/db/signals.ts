@@ -1,7 +1,7 @@
 import { Table } from './table.js';
 
 /** With a server: its entry changed in this identity's store. Without: this person is being forgotten. */
-export interface Signal {
+interface Signal {
   id: number;
   identity: string;
   server: string | null;

@@ -13,7 +13,7 @@ import {
 
 export type { ModelRequest, Script };
 
-export interface ScriptedModel {
+interface ScriptedModel {
   url: string;
   /** Points the Claude CLI at this model and at nothing else. */
   env: Record<string, string>;

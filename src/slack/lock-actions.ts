@@ -59,8 +59,11 @@ export class LockActions {
     const locking = this.#whereInvited(caller, posting).then(
       (root) => root && this.#lock(caller, { channel, thread: root.ts }, Number(root.ts)),
     );
-    this.#opening.set(`${caller.user} ${channel}`, Promise.allSettled([locking]));
-    return locking.finally(() => this.#opening.delete(`${caller.user} ${channel}`));
+    const key = `${caller.user} ${channel}`;
+    const opening = Promise.allSettled([this.#opening.get(key), locking]);
+    this.#opening.set(key, opening);
+    opening.then(() => this.#opening.get(key) === opening && this.#opening.delete(key));
+    return locking;
   }
 
   /** A new thread is on show a moment before it is locked, and what its owner writes then must wait. */

@@ -1,23 +1,15 @@
-import {
-  accessSync,
-  chmodSync,
-  constants,
-  existsSync,
-  mkdirSync,
-  rmSync,
-  statfsSync,
-  statSync,
-  writeFileSync,
-} from 'node:fs';
+import { chmodSync, existsSync, mkdirSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { clearNeedsAuth } from './clear-needs-auth.js';
-import { credentialsPath, readCredentials } from './credentials-file.js';
+import { credentialsPath } from './credentials-file.js';
+import { holdsToken } from './entry.js';
+import { readIntactEntries } from './read-entries.js';
 import { removeUnfinishedFiles } from './replace-file.js';
-import { isDamage, withStoreErrors } from './store-error.js';
+import { withStoreErrors } from './store-error.js';
 import { withLocks, writeLock } from './with-locks.js';
 
 // Several times a store with a few dozen large tokens.
-const ROOM_BYTES = 256 * 1024;
+const ROOM = Buffer.alloc(256 * 1024);
 
 /** Makes a config dir safe for a CLI to work in, or throws. A damaged credentials file is left as it is. */
 export function prepareConfigDir(configDir: string): Promise<{ isDamaged: boolean }> {
@@ -30,18 +22,14 @@ export function prepareConfigDir(configDir: string): Promise<{ isDamaged: boolea
       restoreMode(credentialsPath(configDir), 0o600);
       removeUnfinishedFiles(configDir);
       assertRoom(configDir);
-      try {
-        const entries = Object.values((await readCredentials(configDir)).mcpOAuth);
-        // A CLI that was starting while the entry was written can have put the name back.
-        clearNeedsAuth(
-          configDir,
-          entries.filter(({ accessToken }) => accessToken).map(({ serverName }) => serverName),
-        );
-        return { isDamaged: false };
-      } catch (error) {
-        if (!isDamage(error)) throw error;
-        return { isDamaged: true };
-      }
+      const entries = await readIntactEntries(configDir);
+      const signedIn = Object.values(entries ?? {}).filter(holdsToken);
+      // A CLI that was starting while the entry was written can have put the name back.
+      clearNeedsAuth(
+        configDir,
+        signedIn.map(({ serverName }) => serverName),
+      );
+      return { isDamaged: !entries };
     });
   });
 }
@@ -52,25 +40,15 @@ export function checkConfigDir(configDir: string): Promise<{ isDamaged: boolean 
   if (isLocked || !existsSync(configDir)) return prepareConfigDir(configDir);
   return withStoreErrors(configDir, async () => {
     assertRoom(configDir);
-    try {
-      await readCredentials(configDir);
-      return { isDamaged: false };
-    } catch (error) {
-      if (!isDamage(error)) throw error;
-      return { isDamaged: true };
-    }
+    return { isDamaged: !(await readIntactEntries(configDir)) };
   });
 }
 
-// A CLI that cannot store a rotated token has spent the only one that the store holds.
+// A CLI that cannot store a rotated token has spent the only one that the store holds. Only a write meets quotas.
 function assertRoom(configDir: string): void {
-  accessSync(configDir, constants.W_OK);
-  const { bavail, bsize, ffree } = statfsSync(configDir);
-  if (bavail * bsize >= ROOM_BYTES && ffree > 0) return;
-  // Some file systems report no figures, so a write has the last word.
   const probe = join(configDir, '.room');
   try {
-    writeFileSync(probe, Buffer.alloc(ROOM_BYTES), { mode: 0o600 });
+    writeFileSync(probe, ROOM, { mode: 0o600 });
   } finally {
     rmSync(probe, { force: true });
   }

@@ -23,10 +23,6 @@ export class StoreError extends Error {
   }
 }
 
-export function isDamage(error: unknown): boolean {
-  return error instanceof StoreError && error.code === 'damaged';
-}
-
 /** Runs `work`, turning a refusal by the file system into a StoreError. */
 export async function withStoreErrors<Result>(
   path: string,

@@ -34,6 +34,12 @@ export function refreshLock(configDir: string, key: string): Lock {
   };
 }
 
+/** Waits, up to `limitMs`, until no CLI is refreshing a token in this config dir. */
+export async function outwaitRefreshes(configDir: string, limitMs: number): Promise<void> {
+  const until = Date.now() + limitMs;
+  while (Date.now() < until && isAnyRefreshing(configDir)) await sleep(5);
+}
+
 /** Runs `work` with the right to change the entry under `key`. */
 export async function withEntryLocks<Result>(
   configDir: string,
@@ -42,8 +48,7 @@ export async function withEntryLocks<Result>(
 ): Promise<Result> {
   // A CLI that is refreshing any entry is about to need the write lock, and tries for it only now and then.
   // Writes back to back would shut it out while it holds the only copy of a rotated token.
-  const until = Date.now() + GIVE_WAY_MS;
-  while (Date.now() < until && isAnyRefreshing(configDir)) await sleep(5);
+  await outwaitRefreshes(configDir, GIVE_WAY_MS);
   return withLocks([refreshLock(configDir, key), writeLock(configDir)], work);
 }
 

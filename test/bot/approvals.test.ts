@@ -65,6 +65,18 @@ test('in an open thread, whoever asked approves, and only for themselves', async
   await press(bob, await ask(bob, prompt, 'note his', PROMPT), 'Deny', 'denied this call');
 });
 
+test('a question ends with the CLI that asked it', async () => {
+  const { alice, provider } = bot;
+  const thread = await connected(bot);
+  const prompt = await ask(alice, thread, 'note one', PROMPT);
+  for (const pid of bot.children()) process.kill(pid, 'SIGKILL');
+  await alice.waitFor('stopped unexpectedly', thread);
+  await ask(alice, thread, 'hello', 'scripted model');
+  await press(alice, prompt, 'Allow for this thread', 'I was stopped');
+  await press(alice, await ask(alice, thread, 'note two', PROMPT), 'Deny', isAnswer);
+  expect(provider.notes).toEqual([]);
+});
+
 test('arguments too long to show are not approved unseen', async () => {
   const { alice, model } = bot;
   const thread = await connected(bot);

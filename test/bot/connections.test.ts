@@ -161,6 +161,21 @@ describe('a connection', () => {
     expect(toolResult.text.slice(-200)).toContain('was cut');
   });
 
+  test('outlives a release in the middle of its refresh', async () => {
+    const { alice, provider } = bot;
+    const thread = await open1on1(alice);
+    await connect(alice, thread, provider);
+    const [{ refreshToken }] = bot.grants(alice);
+    provider.expireAccessTokens();
+    // Longer than the SDK waits before it signals a CLI that it has closed.
+    provider.quirks.tokenDelayMs = 3500;
+    alice.say('whoami', thread);
+    await expect.poll(() => provider.requestsTo('token').at(-1).params.refresh_token).toBe(refreshToken);
+    await ask(alice, thread, '!1on1 off', 'released');
+    await expect.poll(() => bot.grants(alice)[0].refreshToken).not.toBe(refreshToken);
+    expect(provider.accountOf(bot.grants(alice)[0].refreshToken)).toBe('alice');
+  });
+
   test('is removed even if revoking fails, and says so', async () => {
     const { alice, provider } = bot;
     const thread = await open1on1(alice);

@@ -51,6 +51,7 @@ export async function startProvider(quirks: Quirks = {}) {
     revokeAll() {
       for (const grant of state.grants) grant.revoked = true;
     },
+    clientSecrets: () => [...state.clients.values()].map(({ secret }) => secret),
     forgetClients: () => state.clients.clear(),
     /** Approves as `account`, and gives the callback URL without visiting it. */
     async signIn(authorizationUrl: string, account: string): Promise<string> {
@@ -82,6 +83,7 @@ async function serve(state: State, side: Side, request: IncomingMessage, respons
   response.on('finish', () => Object.assign(logged, { status: response.statusCode }));
 
   if (quirks.delayMs && endpoint !== 'authorize') await delay(quirks.delayMs);
+  if (quirks.tokenDelayMs && endpoint === 'token') await delay(quirks.tokenDelayMs);
   const fault = quirks.faults?.[endpoint];
   if (fault) return injectFault(fault, response);
 

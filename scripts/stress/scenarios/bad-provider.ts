@@ -1,4 +1,5 @@
 import assert from 'node:assert/strict';
+import { readFileSync } from 'node:fs';
 import type { Endpoint, Fault } from '../../../test/support/provider/quirks.js';
 import { OUTCOME } from '../member.js';
 import type { Rig } from '../rig.js';
@@ -15,8 +16,7 @@ export async function run(rig: Rig): Promise<string> {
       .map((fault) => ({ endpoint, fault, server: `${endpoint}-${fault}` })),
   );
   await rig.start({ servers: { work: {}, ...Object.fromEntries(cases.map(({ server }) => [server, {}])) } });
-  const before = await rig.metric('process_resident_memory_bytes');
-  let peak = before;
+  const before = peakBytes(rig.bot.process.pid);
   let slowest = 0;
 
   async function suffer({ endpoint, fault, server }: (typeof cases)[number]): Promise<void> {
@@ -36,7 +36,6 @@ export async function run(rig: Rig): Promise<string> {
       (seen) => OUTCOME.test(seen.text) || /Disconnected|Press/.test(seen.text),
     );
     slowest = Math.max(slowest, performance.now() - started);
-    peak = Math.max(peak, await rig.metric('process_resident_memory_bytes'));
     assert.match(text, EXPLAINED, `${server}: ${text}`);
     assert.doesNotMatch(text, /RAW REPLY/);
     assert.equal(member.accountAt(server), endpoint === 'revoke' ? undefined : member.name);
@@ -47,10 +46,14 @@ export async function run(rig: Rig): Promise<string> {
 
   const bystander = rig.member();
   await Promise.all([...cases.map(suffer), bystander.connect().then(() => bystander.prove())]);
-  const grownMb = (peak - before) / 1e6;
-  assert.ok(grownMb < 200, `the bot grew by ${grownMb} MB, as if it read whole replies`);
+  const grownMb = (peakBytes(rig.bot.process.pid) - before) / 1e6;
+  assert.ok(grownMb < 100, `the bot grew by ${grownMb} MB, as if it read whole replies`);
   return (
     `${cases.length} pairs of endpoint and fault (hang, drip, 100 MB, reset, 500) explained within ` +
     `${(slowest / 1000).toFixed(0)} s, earlier grants kept, all recovered; memory up ${grownMb.toFixed(0)} MB`
   );
+}
+
+function peakBytes(pid: number): number {
+  return 1024 * Number(/VmHWM:\s+(\d+)/.exec(readFileSync(`/proc/${pid}/status`, 'utf8'))[1]);
 }

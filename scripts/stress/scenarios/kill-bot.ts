@@ -78,6 +78,11 @@ export async function run(rig: Rig): Promise<string> {
     registering: beforeLink('register'),
     exchanging: afterPaste('token'),
     checking: afterPaste('mcp'),
+    // With a CLI waiting, a first token is stored during its check.
+    async overlapping(member, server) {
+      await member.prove();
+      return afterPaste('mcp')(member, server);
+    },
     async answering(member, server) {
       const said = member.say('stall');
       await eventually('the model is asked', () => rig.stalled > 0);
@@ -93,7 +98,7 @@ export async function run(rig: Rig): Promise<string> {
   const members = await rig.connected(names.length);
   const hold = (name: string): ReturnType<Step> => steps[name](members[names.indexOf(name)], name);
   // The steps that start a CLI go first, since the others can be held for only ten seconds.
-  const slow = ['reconnecting', 'answering'];
+  const slow = ['reconnecting', 'answering', 'overlapping'];
   const checks = await Promise.all(slow.map(hold));
   checks.push(...(await Promise.all(names.filter((name) => !slow.includes(name)).map(hold))));
 

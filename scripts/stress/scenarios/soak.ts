@@ -18,7 +18,7 @@ const COLLECT_ON_SIGNAL = `--expose-gc --import=data:text/javascript,${encodeURI
 
 /** Flow after flow, with every kind of ending, and the bot's memory and handles early and at the end. */
 export async function run(rig: Rig): Promise<string> {
-  await rig.start({ env: { NODE_OPTIONS: COLLECT_ON_SIGNAL } });
+  await rig.start({ loopback: true, env: { NODE_OPTIONS: COLLECT_ON_SIGNAL } });
   const { bot, random } = rig;
   // At two messages a flow, nobody reaches the limit of 120 a minute.
   const members = rig.members(rig.size(200, 20));

@@ -94,6 +94,7 @@ export async function run(rig: Rig): Promise<string> {
     answered.filter(([name, text]) => text !== `You are ${name}`),
     [],
   );
+  assert.ok(answered.length >= results.length / 2, `only ${answered.length} tool calls were answered`);
   assert.ok(refreshes >= (members.length * changes) / 2, `only ${refreshes} refreshes ran beside the writes`);
   return (
     `${counts.writes} writes and ${counts.disconnects} disconnects in ${members.length} stores, beside ${refreshes} ` +

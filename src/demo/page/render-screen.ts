@@ -6,7 +6,7 @@ import { APP, type Place, type View, type Workspace } from '../slack/workspace.j
 import { renderBlocks } from './render-blocks.js';
 import { renderMrkdwn } from './render-text.js';
 
-export interface Screen {
+interface Screen {
   /** The markup of each region's children, by the region's id, so that the page can swap only what changed. */
   regions: Record<'messages' | 'replies' | 'status' | 'home' | 'modal', string[]>;
   /** The page opens a thread when it becomes this one. */

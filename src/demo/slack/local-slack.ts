@@ -13,7 +13,7 @@ import { viewMethods } from './view-methods.js';
 import { type Call, type Fault, WebApi, type WebApiOptions } from './web-api.js';
 import { APP, TEAM, type UserKind, Workspace } from './workspace.js';
 
-export interface LocalSlackOptions extends WebApiOptions {
+interface LocalSlackOptions extends WebApiOptions {
   /** Deliver to this Request URL instead of over Socket Mode. */
   http?: RequestUrl;
 }

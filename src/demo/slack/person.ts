@@ -27,7 +27,7 @@ export type Where = Partial<Place>;
 /** Text to be contained, a pattern, or a test. */
 type Match<Seen> = string | RegExp | ((seen: Seen) => unknown);
 
-export interface Surroundings {
+interface Surroundings {
   workspace: Workspace;
   events: Events;
   interactions: Interactions;

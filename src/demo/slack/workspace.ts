@@ -21,7 +21,7 @@ export interface User {
   deleted: boolean;
 }
 
-export interface Channel {
+interface Channel {
   id: string;
   name: string;
   /** Set for a person's DM with the app. */

@@ -14,7 +14,7 @@ import { cardModal, notice } from '../views/blocks.js';
 import { type ActionId, type ButtonValue, readActionId, readButtonValue } from '../views/button-value.js';
 import { offerCard, pasteModal, staleSignInCard } from '../views/sign-in-cards.js';
 
-export interface ButtonParts extends CommandParts {
+interface ButtonParts extends CommandParts {
   flows: Flows;
   endings: FlowEndings;
   servers: ServerDirectory;

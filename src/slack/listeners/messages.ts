@@ -16,7 +16,7 @@ import type { Approvals } from '../turns/approvals.js';
 import { MAX_UNANSWERED } from '../turns/turn-queue.js';
 import { notice } from '../views/blocks.js';
 
-export interface MessageParts extends CommandParts {
+interface MessageParts extends CommandParts {
   installation: Installation;
   threads: Threads;
   deliveries: Deliveries;

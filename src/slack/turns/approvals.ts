@@ -20,7 +20,7 @@ interface ApprovalParts {
   log: Logger;
 }
 
-export interface Question {
+interface Question {
   call: ToolCall;
   place: Place;
   user: string;

@@ -20,7 +20,7 @@ export interface TurnParts extends PromptParts, OfferParts {
   log: Logger;
 }
 
-export interface TurnControl {
+interface TurnControl {
   signal: AbortSignal;
   onBlocked(server: string): void;
 }

@@ -44,6 +44,8 @@ export class TurnQueue {
     try {
       await unanswered.during(user, place, () => tasks.inOrder(`turn ${key}`, () => this.#run(waiting)));
     } finally {
+      // A question that it left open, as when its CLI died, must not be answerable later.
+      waiting.abort.abort();
       theirs.delete(waiting);
       if (theirs.size === 0) this.#byUser.delete(user);
       if (this.#latest.get(key) === waiting) this.#latest.delete(key);

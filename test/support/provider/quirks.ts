@@ -10,6 +10,8 @@ export type Fault = 'hang' | 'drip' | 'huge' | 'reset' | number;
 export interface Quirks {
   /** Added to every reply, except to a person's browser. */
   delayMs?: number;
+  /** Added to the token endpoint's replies alone. */
+  tokenDelayMs?: number;
   faults?: Partial<Record<Endpoint, Fault>>;
   /** Unknown paths get a web app and 200. */
   htmlFallback?: boolean;
