@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Entry } from './entry.js';
-import { replaceFile } from './replace-file.js';
+import { removeUnfinishedFiles, replaceFile } from './replace-file.js';
 import { StoreError } from './store-error.js';
 import type { AssertHeld } from './with-locks.js';
 
@@ -44,6 +44,7 @@ export function writeCredentials(
   credentials: Credentials,
   assertHeld: AssertHeld,
 ): Promise<void> {
+  removeUnfinishedFiles(configDir);
   return replaceFile(credentialsPath(configDir), JSON.stringify(credentials), assertHeld);
 }
 

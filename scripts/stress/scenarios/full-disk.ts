@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
 import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { OUTCOME } from '../member.js';
+import { type Member, OUTCOME } from '../member.js';
 import type { Rig } from '../rig.js';
 import { eventually } from '../waiting.js';
 
@@ -34,9 +34,11 @@ export async function run(rig: Rig): Promise<string> {
       fill();
       return reply;
     };
-    assert.match(await early.paste(callbacks[0]), /disk/);
+    expectTruth(early, await early.paste(callbacks[0]));
     providers.side.quirks.tokenReply = undefined;
-    assert.match((await late.reply(late.say(callbacks[1]), OUTCOME)).text, /disk/);
+    fill();
+    expectTruth(late, (await late.reply(late.say(callbacks[1]), OUTCOME)).text);
+    fill();
     for (const under of [thread, thread, undefined])
       assert.match((await talker.reply(talker.say('whoami work', under))).text, /disk/);
 
@@ -47,5 +49,11 @@ export async function run(rig: Rig): Promise<string> {
     await Promise.all([early.connect('side'), late.connect('side')]);
     await eventually('no flow is stuck', () => bot.sql('SELECT id FROM flows').length === 0);
   }
-  return `a real tmpfs filled ${rounds} times: ${rounds * 5} requests explained, no grant lost, recovered with no restart`;
+  return `a real tmpfs filled ${rounds} times: ${rounds * 5} requests explained or served, no grant lost, recovered with no restart`;
+}
+
+/** A CLI that deletes a scratch file can free just enough room, and then the token must really be there. */
+function expectTruth(member: Member, told: string): void {
+  if (told.includes('Connected to')) assert.equal(member.accountAt('side'), member.name);
+  else assert.match(told, /disk/);
 }
