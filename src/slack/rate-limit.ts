@@ -7,8 +7,9 @@ export class RateLimit {
   constructor(
     private readonly limit: number,
     windowMs: number,
+    maxKeys = 20_000,
   ) {
-    this.#windows = new LRUCache({ max: 20_000, ttl: windowMs });
+    this.#windows = new LRUCache({ max: maxKeys, ttl: windowMs });
   }
 
   allows(key: string): boolean {

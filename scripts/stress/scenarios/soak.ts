@@ -12,8 +12,9 @@ interface Usage {
 
 const WIDTH = 8;
 // Without a collection first, the heap's size says more about the collector than about the bot.
+// Replies are freed by finalizers, which run only between collections.
 const COLLECT_ON_SIGNAL = `--expose-gc --import=data:text/javascript,${encodeURIComponent(
-  'process.on("SIGUSR2", () => { gc(); gc(); console.log("collected"); })',
+  'process.on("SIGUSR2", async () => { for (let i = 0; i < 5; i++) { gc(); await new Promise(setImmediate); } console.log("collected"); })',
 )}`;
 
 /** Flow after flow, with every kind of ending, and the bot's memory and handles early and at the end. */

@@ -46,7 +46,7 @@ const TOO_MANY = `You have ${MAX_UNANSWERED} messages waiting for me, which is t
 
 export function listenToMessages(app: App, parts: MessageParts): void {
   // Each mention arrives twice, and only the first may count against its author or be refused.
-  const arrivals = new RateLimit(1, 10_000);
+  const arrivals = new RateLimit(1, 10_000, 1000);
   const receive = async ({ event }: { event: Message }): Promise<void> => {
     const { channel, ts, thread_ts: thread = ts, user, bot_id, subtype } = event;
     if (!user || bot_id || !SPOKEN_SUBTYPES.includes(subtype) || !arrivals.allows(`${channel}/${ts}`)) return;
