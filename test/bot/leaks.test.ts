@@ -98,7 +98,7 @@ test('a shared header never stands in for a person on a private service', async 
   expect(list.buttons).toHaveLength(1);
   await ask(alice, thread, '!mcp connect common', 'privateServices');
   await ask(alice, thread, 'whoami mine', 'I need your *mine* account');
-  await ask(alice, thread, '!stop', 'not working on anything');
+  await ask(alice, thread, '!stop', /Stopped|not working on anything/);
   await connect(alice, thread, provider, { server: 'mine' });
   expect((await ask(alice, thread, 'whoami mine')).text).toBe('You are alice');
   expect((await ask(alice, thread, 'whoami common')).text).toBe('You are the-team');

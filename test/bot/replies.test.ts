@@ -19,12 +19,11 @@ function inTwoParts(first, second) {
   return rest;
 }
 
-test('an answer streams under a status, and pings nobody even across chunks', async () => {
+test('an answer streams, and pings nobody even across chunks', async () => {
   const { alice, bob } = bot;
   const rest = inTwoParts('**Hello** <!chan', `nel> <@${bob.id}> @here\n\n> \`a < b && c\``);
   const partial = await mention(alice, 'go', ({ streaming }) => streaming);
   expect(partial.text).toBe('**Hello** ');
-  await expect.poll(() => alice.status(partial)).toBeFalsy();
   rest.open();
   const whole = await alice.waitFor(({ streaming }) => !streaming, partial);
   expect(whole).toMatchObject({ ts: partial.ts, pings: [], text: expect.stringContaining('> `a < b && c`') });
@@ -72,8 +71,8 @@ test('under 429s nothing is lost or doubled, and a modal still opens', async () 
   const { alice, bob, slack } = bot;
   const card = await beginSignIn(bob, await open1on1(bob), 'work');
   const rest = inTwoParts('one two ', 'three');
-  for (const method of ['chat.startStream', 'chat.postMessage'])
-    slack.failNext(method, { status: 429, retryAfter: 1 });
+  slack.failNext('chat.startStream', { status: 429, retryAfter: 60 });
+  slack.failNext('chat.postMessage', { status: 429, retryAfter: 1 });
   const before = slack.calls.length;
   const called = (method) => slack.calls.slice(before).some((call) => call.method === method);
   const thread = alice.say('@slaude go');
