@@ -13,7 +13,7 @@ import { removeEntry } from '../store/remove-entry.js';
 import type { Discoveries } from './discoveries.js';
 import type { FlowEndings } from './flow-endings.js';
 import type { LiveProcesses } from './live-processes.js';
-import { type ServerDirectory, takesSignIn } from './server-directory.js';
+import type { ServerDirectory } from './server-directory.js';
 
 interface DisconnectorParts {
   home: Home;
@@ -47,10 +47,7 @@ export class Disconnector {
       : servers.find(identity, typed).name;
     endings.cancel(identity, 'removed', (flow) => flow.server === name);
     // A write that the cancellation came too late for is finished before the locks are had.
-    const configured = servers
-      .all(identity)
-      .filter(takesSignIn)
-      .filter((server) => server.name === name);
+    const configured = servers.takingSignIn(identity).filter((server) => server.name === name);
     const keys = new Set([
       ...configured.map(oauthKey),
       ...entries.filter(([, entry]) => entry.serverName === name).map(([key]) => key),
@@ -93,8 +90,7 @@ export class Disconnector {
     const { serverName: name, serverUrl: url } = entry;
     // The operator may have removed the server since.
     const configured = servers
-      .all(identity)
-      .filter(takesSignIn)
+      .takingSignIn(identity)
       .find((server) => server.name === name && server.url === url);
     const server: RemoteServer = configured ?? { name, url, type: 'http', headers: {}, oauth: {} };
     const revocation = await revokeGrant(server, entry as Partial<Grant>, discoveries.fetchFor(server));

@@ -14,6 +14,10 @@ export class ServerDirectory {
     return identity === SHARED ? this.catalog.shared : this.catalog.personal;
   }
 
+  takingSignIn(identity: Identity): RemoteServer[] {
+    return this.all(identity).filter(takesSignIn);
+  }
+
   /** The servers that a person could sign in to. */
   connectable(): RemoteServer[] {
     return this.catalog.personal.filter(takesSignIn);
@@ -47,9 +51,7 @@ export class ServerDirectory {
         'unknown-server',
         `Whoever runs slaude needs to fix this server: ${broken.problem}`,
       );
-    const names = this.all(identity)
-      .filter(takesSignIn)
-      .map((server) => server.name);
+    const names = this.takingSignIn(identity).map((server) => server.name);
     const choices = names.length > 0 ? `You can connect: ${names.join(', ')}.` : 'There is none to connect.';
     return new ConnectError(
       'unknown-server',

@@ -106,8 +106,7 @@ export class Statuses {
     const { home, servers, discoveries } = this.parts;
     const entries = await readEntries(home.configDir(identity)).catch((): Record<string, Entry> => ({}));
     return servers
-      .all(identity)
-      .filter(takesSignIn)
+      .takingSignIn(identity)
       .map((server) => judgeEntry(server, entries[oauthKey(server)], discoveries.lastFinding(server)))
       .filter(needsSignIn)
       .map(({ name }) => name);

@@ -6,7 +6,7 @@ import { holdsToken } from '../store/entry.js';
 import { oauthKey } from '../store/oauth-key.js';
 import { readIntactEntries } from '../store/read-entries.js';
 import type { Discoveries } from './discoveries.js';
-import { type ServerDirectory, takesSignIn } from './server-directory.js';
+import type { ServerDirectory } from './server-directory.js';
 
 const FIRST_DISCOVERY_MS = 1000;
 
@@ -19,8 +19,9 @@ export async function usableServers(
   identity: Identity,
 ): Promise<Server[]> {
   const entries = await readIntactEntries(home.configDir(identity));
-  const all = servers.all(identity);
-  const tokenless = all.filter(takesSignIn).filter((server) => !holdsToken(entries?.[oauthKey(server)]));
+  const tokenless = servers
+    .takingSignIn(identity)
+    .filter((server) => !holdsToken(entries?.[oauthKey(server)]));
   const unknown = tokenless.filter((server) => !discoveries.lastFinding(server));
   if (unknown.length > 0)
     await within(FIRST_DISCOVERY_MS, Promise.all(unknown.map((server) => discoveries.find(server))));
@@ -33,5 +34,5 @@ export async function usableServers(
       return finding?.discovery?.route.guarded;
     }),
   );
-  return all.filter((server) => !withheld.has(server));
+  return servers.all(identity).filter((server) => !withheld.has(server));
 }

@@ -1,5 +1,5 @@
 import { type Identity, SHARED } from '../../config/identity.js';
-import { type ServerDirectory, takesSignIn } from '../../connect/server-directory.js';
+import type { ServerDirectory } from '../../connect/server-directory.js';
 import { needsSignIn, type Status, type Statuses } from '../../connect/statuses.js';
 import type { Request } from '../../threads/blocked-requests.js';
 import type { Card } from '../views/blocks.js';
@@ -51,7 +51,9 @@ export class Offers {
   }
 
   async #status(name: string): Promise<Status | undefined> {
-    const server = this.parts.servers.all(this.identity).find((candidate) => candidate.name === name);
-    return server && takesSignIn(server) ? this.parts.statuses.of(this.identity, server) : undefined;
+    const server = this.parts.servers
+      .takingSignIn(this.identity)
+      .find((candidate) => candidate.name === name);
+    return server && this.parts.statuses.of(this.identity, server);
   }
 }
